@@ -1,0 +1,3 @@
+"""Surgical phase recognition for MMAction2."""
+
+__version__ = "0.1.0"
