@@ -1,0 +1,38 @@
+"""What the HTML pages share: templates that escape every value, and ribbons as SVG paths."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from mmreswvl.evaluation import find_runs
+from mmreswvl.reports.formats import write_text
+
+
+def write_page(path: Path, template: str, **values: Any) -> Path:
+    """Fill one of the templates and write it to `path`."""
+    import jinja2
+
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("mmreswvl.reports"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters.update(clock=clock, outlines=_outlines)
+    write_text(path, templates.get_template(template).render(values))
+    return path
+
+
+def clock(seconds: int) -> str:
+    """A time as hh:mm:ss."""
+    return f"{seconds // 3600:02d}:{seconds // 60 % 60:02d}:{seconds % 60:02d}"
+
+
+def _outlines(labels: np.ndarray) -> dict[int, str]:
+    """For each label, an SVG path of height 1 that covers its seconds."""
+    boxes: dict[int, list[str]] = {}
+    for label, start, end in zip(*(part.tolist() for part in find_runs(labels)), strict=True):
+        boxes.setdefault(label, []).append(f"M{start} 0H{end}V1H{start}z")
+    return {label: "".join(parts) for label, parts in boxes.items()}

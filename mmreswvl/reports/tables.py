@@ -1,0 +1,193 @@
+"""Scores as tables of text, for the terminal and the report alike."""
+
+import textwrap
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from mmreswvl.evaluation import compare
+from mmreswvl.evaluation.scores import SEGMENT_IOUS
+from mmreswvl.reports.formats import one_line
+
+Scores = Mapping[str, dict[str, Any]]
+
+_PHASE_METRICS = ("precision", "recall", "jaccard")
+_UNDEFINED = "n/a"
+
+
+@dataclass(frozen=True)
+class Table:
+    """The first `name_columns` of each row say what it is about; the rest are figures."""
+
+    title: str
+    note: str
+    header: list[str]
+    rows: list[list[str]]
+    name_columns: int = 1
+
+
+def summary_table(scores: Scores) -> str:
+    """The methods side by side as plain text, with their protocol and videos."""
+    first = next(iter(scores.values()))
+    videos = f"{count_of(len(first['videos']), 'video')}: {', '.join(first['videos'])}"
+    tables = [strict_table(scores), segment_table(scores), relaxed_table(scores)]
+    tables.append(comparison_table(scores))
+    parts = [_plain_text(table) for table in tables if table.rows]
+    return "\n\n".join([textwrap.fill(one_line(videos), 100, break_on_hyphens=False), *parts])
+
+
+def count_of(count: int, thing: str) -> str:
+    """'1 video', '2 videos'."""
+    return f"{count} {thing}{'' if count == 1 else 's'}"
+
+
+def strict_table(scores: Scores, absent: str = "skipped") -> Table:
+    """The paper's columns; `absent` is "skipped" or "scored"."""
+    rows = []
+    for method, result in scores.items():
+        accuracy, block = result["accuracy"], result[f"absent_phases_{absent}"]
+        rows.append(
+            [
+                method,
+                _with_spread(accuracy["mean"], accuracy["std_over_videos"]),
+                *(
+                    _with_spread(block[metric]["mean"], block[metric]["std_over_phases"])
+                    for metric in _PHASE_METRICS
+                ),
+                _figure(block["f1"]),
+            ]
+        )
+    return Table(
+        f"Strict, absent phases {absent}",
+        "Percent, at 1 fps; ± is over videos for accuracy and over phases for the others.",
+        ["Method", "Accuracy", "Precision", "Recall", "Jaccard", "F1"],
+        rows,
+    )
+
+
+def segment_table(scores: Scores) -> Table:
+    """How well whole segments, durations and transitions come out."""
+    header = ["Method", "Edit", *(f"F1@{iou}" for iou in SEGMENT_IOUS), "Segments"]
+    rows = [
+        [
+            method,
+            _figure(result["edit"]),
+            *(_figure(result[f"segment_f1_at_{iou}"]) for iou in SEGMENT_IOUS),
+            _figure(result["segments_per_video"], ".1f"),
+            *_timing(result),
+        ]
+        for method, result in scores.items()
+    ]
+    return Table(
+        "Segments and timing",
+        "Segments a video; mean absolute errors; transitions whose phase was never recognised.",
+        [*header, "Duration (s)", "Transition (s)", "Missed"],
+        rows,
+    )
+
+
+def relaxed_table(scores: Scores) -> Table:
+    """The legacy scores; it has no rows for a dataset without relaxed rules."""
+    metrics = ("accuracy", *_PHASE_METRICS)
+    return Table(
+        "Relaxed, legacy",
+        "The challenge script with its faults; only for comparing with tables that used it.",
+        ["Method", *map(str.capitalize, metrics)],
+        [
+            [method, *(_figure(result["relaxed_legacy"][metric]) for metric in metrics)]
+            for method, result in scores.items()
+            if result["relaxed_legacy"]
+        ],
+    )
+
+
+def comparison_table(scores: Scores) -> Table:
+    """Paired differences; it has no rows for a single method."""
+    rows = []
+    for pair in compare(scores):
+        interval = pair["interval_95"]
+        rows.append(
+            [
+                f"{pair['method']} vs {pair['baseline']}",
+                pair["metric"].capitalize(),
+                _figure(pair["difference"], "+.2f"),
+                "{:+.2f} to {:+.2f}".format(*interval) if interval else _UNDEFINED,
+                _figure(pair["wilcoxon_p"], ".2g"),
+                f"{pair['videos_better']} / {pair['videos_worse']}",
+            ]
+        )
+    return Table(
+        "Paired differences over videos",
+        "Strict, in points; bootstrap interval; two-sided Wilcoxon test, not corrected.",
+        ["Methods", "Metric", "Difference", "95 % interval", "p", "Better / worse"],
+        rows,
+        name_columns=2,
+    )
+
+
+def phase_table(scores: Scores) -> Table:
+    """A row for each phase and method."""
+    metrics = (*_PHASE_METRICS, "f1")
+    rows = []
+    for phase in next(iter(scores.values()))["phases"]:
+        for method, result in scores.items():
+            row = result["per_phase"][phase]
+            figures = [_figure(row[metric]) for metric in metrics]
+            rows.append([phase, method, str(row["videos"]), *figures, *_timing(row)])
+    header = ["Phase", "Method", "Videos", *map(str.capitalize, metrics)]
+    return Table(
+        "Phases",
+        "Strict; means over the videos whose labels have the phase. Errors are mean absolute.",
+        [*header, "Duration (s)", "Transition (s)", "Missed"],
+        rows,
+        name_columns=2,
+    )
+
+
+def video_table(scores: Scores, videos: Sequence[str]) -> Table:
+    """A row for each of `videos` and each method."""
+    metrics = ("accuracy", *_PHASE_METRICS, "edit")
+    rows = []
+    for video in videos:
+        for method, result in scores.items():
+            row = result["per_video"][video]
+            figures = [_figure(row[metric]) for metric in metrics]
+            counts = [str(row["segments"]), _figure(row["duration_error_s"], ".1f")]
+            rows.append([video, method, str(row["scored_s"]), *figures, *counts])
+    return Table(
+        "Videos",
+        "Strict, worst first; means over the phases in the video's labels.",
+        ["Video", "Method", "Seconds", *map(str.capitalize, metrics), "Segments", "Duration (s)"],
+        rows,
+        name_columns=2,
+    )
+
+
+def _figure(value: float | None, style: str = ".2f") -> str:
+    return _UNDEFINED if value is None else format(value, style)
+
+
+def _with_spread(mean: float | None, spread: float | None) -> str:
+    return _figure(mean) + ("" if spread is None else f" ± {spread:.2f}")
+
+
+def _timing(result: dict[str, Any]) -> list[str]:
+    transitions = result["transition_error_s"]
+    return [
+        _figure(result["duration_error_s"]["mean_absolute"], ".1f"),
+        _figure(transitions["mean_absolute"], ".1f"),
+        f"{transitions['missed']} of {transitions['transitions']}",
+    ]
+
+
+def _plain_text(table: Table) -> str:
+    rows = [[one_line(cell) for cell in row] for row in (table.header, *table.rows)]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    lines = [
+        "  ".join(
+            cell.ljust(widths[i]) if i < table.name_columns else cell.rjust(widths[i])
+            for i, cell in enumerate(row)
+        )
+        for row in rows
+    ]
+    return "\n  ".join([table.title, *lines, table.note])
