@@ -2,7 +2,10 @@
 
 from mmreswvl.annotations.benchmarks import BENCHMARKS, Benchmark
 from mmreswvl.annotations.cases import Case, CaseSource, load_splits
+from mmreswvl.annotations.label_sets import read_label_set
 from mmreswvl.annotations.labels import EXCLUDED, UNLABELLED, VideoLabels
+from mmreswvl.annotations.options import TableOptions
+from mmreswvl.annotations.own_data import OwnData
 
 __all__ = [
     "BENCHMARKS",
@@ -11,6 +14,9 @@ __all__ = [
     "Benchmark",
     "Case",
     "CaseSource",
+    "OwnData",
+    "TableOptions",
     "VideoLabels",
     "load_splits",
+    "read_label_set",
 ]

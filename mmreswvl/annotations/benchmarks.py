@@ -2,12 +2,17 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from mmreswvl.annotations.cases import Case, CaseSource, pair
-from mmreswvl.annotations.label_files import read_label_file
+from mmreswvl.annotations.folders import read_all_tracks
+from mmreswvl.annotations.frame_rates import BENCHMARK_FPS
+from mmreswvl.annotations.labels import VideoLabels
+from mmreswvl.annotations.options import TableOptions
+from mmreswvl.annotations.phase_numbers import PhaseNumbers
 from mmreswvl.annotations.problems import Problems
+from mmreswvl.annotations.seconds import label_seconds
 from mmreswvl.errors import InputError
 from mmreswvl.video import Recording
 
@@ -34,7 +39,7 @@ class Benchmark:
     splits: Mapping[str, list[int] | list[str]]
     series: tuple[Series, ...]
     """A bare number means a video of the first."""
-    label_rate: int = 25
+    label_rate: int = BENCHMARK_FPS
     """Rows a second in the label files."""
     first_number: int = 0
     """Where the label files start to count frames and phases."""
@@ -47,9 +52,31 @@ class Benchmark:
         """The series and two-digit number of a video given by number, name or file name."""
         match = re.fullmatch(r"(\D*)(\d{1,6})", str(video).strip().lower().removesuffix(".mp4"))
         for series in self.series:
-            if match and match[1] in ("", series.name("")):
+            if match and match[1] in ("", "video", "video_", series.name("")):
                 return series, f"{int(match[2]):02d}"
         return None
+
+    def name_of(self, video: int | str) -> str | None:
+        found = self.locate(video)
+        return found[0].name(found[1]) if found else None
+
+    def label_files(self, root: Path) -> dict[str, Path]:
+        """Each video's label file, if `root` holds the benchmark."""
+        files = {}
+        for series in self.series:
+            for path in sorted(root.glob(series.labels.format("[0-9][0-9]"))):
+                files[series.name(re.findall(r"\d\d", path.name)[-1])] = path
+        return files
+
+    def read_label_file(self, path: Path, options: TableOptions) -> VideoLabels:
+        """Read one of the benchmark's own label files, whose rate and numbering are known."""
+        options = replace(options.without_columns(), first_phase=self.first_number)
+        track, *others = read_all_tracks(
+            [path], options, lambda frames: self.label_rate if frames.step == 1 else BENCHMARK_FPS
+        )
+        if others:
+            raise InputError(f"{path}: holds the labels of several videos")
+        return label_seconds(track, PhaseNumbers(self.phases, options, [track]), options.overlap)
 
 
 class BenchmarkFolder:
@@ -69,10 +96,7 @@ class BenchmarkFolder:
         problems = Problems()
         with problems.collect():
             path = self._find(number, "the label file", series.labels)
-            benchmark = self.benchmark
-            labels = read_label_file(
-                path, self.phases, benchmark.label_rate, benchmark.first_number
-            )
+            labels = self.benchmark.read_label_file(path, TableOptions())
         with problems.collect():
             places = filter(None, [series.video, series.frames])
             recording = Recording(name, (self._find(number, "the video", *places),))

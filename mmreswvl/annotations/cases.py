@@ -59,8 +59,7 @@ def pair(recording: Recording, annotated: VideoLabels) -> Case:
         )
     if mismatch_s >= 0.01:
         logger.info("%s; accepted", lengths)
-    seconds = math.ceil(round(duration_s, 3))
-    return Case(recording, annotated.lasting(seconds))
+    return Case(recording, annotated.lasting(math.ceil(duration_s)))
 
 
 def load_splits(

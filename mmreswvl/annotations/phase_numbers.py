@@ -1,0 +1,70 @@
+"""From the labels that tables hold to the numbers of phases."""
+
+import difflib
+from collections.abc import Iterable, Sequence
+
+from mmreswvl.annotations.labels import EXCLUDED, UNLABELLED
+from mmreswvl.annotations.names import label_key
+from mmreswvl.annotations.options import TableOptions
+from mmreswvl.annotations.tracks import Track
+from mmreswvl.errors import InputError
+
+
+class PhaseNumbers:
+    """Looks up a phase by name or number. Ignored labels are UNLABELLED, excluded ones EXCLUDED."""
+
+    def __init__(
+        self, phases: Sequence[str], options: TableOptions, tracks: Iterable[Track]
+    ) -> None:
+        self._phases = phases
+        self._by_key = {label_key(phase): number for number, phase in enumerate(phases)}
+        if len(self._by_key) < len(phases):
+            raise InputError(f"two of the phases are the same: {', '.join(phases)}")
+        self._by_key |= dict.fromkeys(map(label_key, options.ignore), UNLABELLED)
+        self._by_key |= dict.fromkeys(map(label_key, options.exclude), EXCLUDED)
+        for old, new in options.rename.items():
+            if label_key(new) not in self._by_key:
+                raise InputError(f"{old!r} is renamed to {new!r}, which is not among the phases")
+            if self._by_key.get(label_key(old)) != EXCLUDED:
+                self._by_key[label_key(old)] = self._by_key[label_key(new)]
+        self._first = self._first_number(options.first_phase, tracks)
+
+    def __call__(self, label: str) -> int:
+        key = label_key(label)
+        if key in self._by_key:
+            return self._by_key[key]
+        if self._first is not None and _is_number(key):
+            if 0 <= int(key) - self._first < len(self._phases):
+                return int(key) - self._first
+            raise InputError(
+                f"phase {label} is out of range: counted from {self._first}, "
+                f"the last phase is {self._first + len(self._phases) - 1}"
+            )
+        close = difflib.get_close_matches(label, self._phases, n=1, cutoff=0.8)
+        hint = f"is it {close[0]!r}?" if close else f"the phases are {', '.join(self._phases)}"
+        raise InputError(f"unknown phase {label[:80]!r}; {hint}")
+
+    def _first_number(self, stated: int | None, tracks: Iterable[Track]) -> int | None:
+        """Whether phase numbers start at 0 or 1, judged from all the files together."""
+        if any(_is_number(label_key(phase)) for phase in self._phases):
+            return None
+        if stated is not None:
+            return stated
+        numbers: dict[int, Track] = {}
+        for track in tracks:
+            for key in map(label_key, {interval.label for interval in track.intervals}):
+                if _is_number(key) and key not in self._by_key:
+                    numbers.setdefault(int(key), track)
+        if not numbers or min(numbers) <= 0:
+            return 0
+        if max(numbers) >= len(self._phases):
+            return 1
+        raise InputError(
+            f"{numbers[min(numbers)].table.place()}: the phase numbers of this set run "
+            f"from {min(numbers)} to {max(numbers)}, so the {len(self._phases)} phases could "
+            "be counted from 0 or from 1; say which with --first-phase"
+        )
+
+
+def _is_number(key: str) -> bool:
+    return key.removeprefix("-").isdecimal() and len(key) < 10

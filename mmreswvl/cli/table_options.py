@@ -1,0 +1,53 @@
+"""The flags with which `init` and `evaluate` read tables."""
+
+import argparse
+from dataclasses import fields
+from fractions import Fraction
+
+from mmreswvl.annotations.options import NO_COLUMN, OVERLAP_RULES, TIME_UNITS, TableOptions
+
+
+def add_table_options(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group(
+        "reading tables", "Needed only where a table does not say it plainly."
+    )
+    add = group.add_argument
+    for role in ("video", "phase", "start"):
+        add(f"--{role}-column", metavar="COLUMN", help=f"header or number of the {role} column")
+    add(
+        "--end-column",
+        metavar="COLUMN",
+        help=f"the same for the end; '{NO_COLUMN}' if each phase lasts until the next starts",
+    )
+    add("--time-unit", choices=TIME_UNITS, help="unit of times whose header names none")
+    add("--fps", type=frame_rate, help="frames a second, for times in frames: 25, 30000/1001")
+    add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark: . or ,")
+    add("--encoding", help="of text that is not UTF-8, UTF-16 or Windows-1252: cp1251, cp932")
+    add("--sheet", help="the one sheet of a workbook to read")
+    add("--first-phase", type=int, choices=[0, 1], help="the number of the first phase")
+    add("--overlap", choices=OVERLAP_RULES, help="what holds where phases overlap by 1 s or more")
+    for flag, job in {
+        "--ignore": "labels that are not phases; their rows label nothing",
+        "--exclude": "labels whose frames are never stored or scored, such as out_of_body",
+    }.items():
+        add(flag, nargs="+", action="extend", default=[], metavar="LABEL", help=job)
+    add(
+        "--rename",
+        nargs=2,
+        action="append",
+        default=[],
+        metavar=("OLD", "NEW"),
+        help="read one label as another; may be repeated",
+    )
+
+
+def table_options(args: argparse.Namespace) -> TableOptions:
+    given = {field.name: getattr(args, field.name, None) for field in fields(TableOptions)}
+    return TableOptions.from_dict(given | {"rename": dict(args.rename)})
+
+
+def frame_rate(text: str) -> float:
+    try:
+        return float(Fraction(text.replace(",", ".")))
+    except ArithmeticError as error:
+        raise ValueError(text) from error
