@@ -15,3 +15,7 @@ class InputError(ValueError):
         if len(self.problems) == 1:
             return self.problems[0]
         return "\n  - ".join([f"{len(self.problems)} problems:", *self.problems])
+
+
+class DivergedError(InputError):
+    """A loss, weight or feature is no longer finite."""

@@ -1,0 +1,3 @@
+dataset = dict(type="AutoLaparoDataset")
+data_root = "data/autolaparo"
+splits = dict(train=list(range(1, 11)), val=list(range(11, 15)), test=list(range(15, 22)))

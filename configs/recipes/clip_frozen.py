@@ -1,0 +1,4 @@
+# No stage 1: CLIP as it is, and a causal TCN. For a handful of videos and no GPU.
+_base_ = "reswvl_o.py"
+
+stage1 = None

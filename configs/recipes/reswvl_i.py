@@ -1,0 +1,4 @@
+# ReSW-VLi: CLIP fine-tuned with independent prompts, then a causal TCN.
+_base_ = "reswvl_o.py"
+
+stage1 = dict(config="reswvl_i_stage1")

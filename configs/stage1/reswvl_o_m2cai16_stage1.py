@@ -1,0 +1,3 @@
+_base_ = ["../recipes/reswvl_o_stage1.py", "../_base_/datasets/m2cai16.py"]
+
+model = dict(cls_head=dict(num_classes=8))

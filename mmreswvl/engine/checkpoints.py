@@ -1,0 +1,137 @@
+"""A stage's checkpoints: `last.pth` to resume from, and `best.pth`."""
+
+import hashlib
+import json
+import math
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+from mmaction.registry import HOOKS
+from mmengine import Config
+from mmengine.dist import is_main_process
+from mmengine.hooks import Hook
+from mmengine.runner import Runner
+
+from mmreswvl.datasets import LabelledVideo
+from mmreswvl.engine.hooks import bare_model, stop_unless_finite
+from mmreswvl.errors import InputError
+from mmreswvl.files import atomic_write
+from mmreswvl.models.weights import read_checkpoint, require_match
+
+LAST, BEST = "last.pth", "best.pth"
+
+
+def digest(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()[:20]
+
+
+def provenance(cfg: Config, videos: Mapping[str, Sequence[LabelledVideo]]) -> dict[str, str]:
+    """Digest what a stage is trained from, so that a resumed run notices a change."""
+
+    def frame_sizes(video: LabelledVideo) -> list[int]:
+        # Unlike the cache's key, these stay the same when a dataset is copied to another disk.
+        return sorted(entry.stat().st_size for entry in os.scandir(video.frames.folder))
+
+    def of_videos(part: Any) -> str:
+        return digest({split: [part(video) for video in own] for split, own in videos.items()})
+
+    weights = Path(str(cfg.model.get("backbone", {}).get("pretrained"))).expanduser()
+    return {
+        "the videos": of_videos(frame_sizes),
+        "the labels": of_videos(lambda video: video.labels.tolist()),
+        "the model": digest(cfg.model),
+        "the encoder": cfg.get("encoder_key")
+        or (hashlib.sha256(weights.read_bytes()).hexdigest() if weights.is_file() else ""),
+        "the optimiser": digest(cfg.optim_wrapper.optimizer),
+    }
+
+
+def require_same_provenance(path: Path, found: Mapping[str, str], now: Mapping[str, str]) -> None:
+    if changed := [part for part in now if found.get(part) != now[part]]:
+        raise InputError(
+            f"cannot resume from {path}: {' and '.join(changed)} changed since it was written. "
+            "Undo the change, use another --work-dir, or start anew with --overwrite."
+        )
+
+
+def read_meta(path: Path) -> dict[str, Any]:
+    return read_checkpoint(path).get("meta", {})
+
+
+@HOOKS.register_module()
+class StageCheckpointHook(Hook):
+    """Keeps `last.pth` and `best.pth` in the work_dir, and refuses weights that do not fit.
+
+    Both files are replaced in one step, and `last.pth` only after its epoch's validation, so a
+    run may be killed at any moment. They hold no config, and so no path or case name.
+
+    Args:
+        save_best: The validation metric whose highest value picks the best epoch.
+        interval: Epochs from one `last.pth` to the next.
+    """
+
+    priority = "VERY_LOW"
+
+    def __init__(self, save_best: str = "phase/jaccard", interval: int = 1) -> None:
+        self.metric, self.interval = save_best, interval
+
+    def before_train(self, runner: Runner) -> None:
+        self.first_epoch = runner.epoch
+        best = Path(runner.work_dir, BEST)
+        resumed = runner.epoch > 0 and best.exists()
+        self.best_score = read_meta(best)["score"] if resumed else -math.inf
+
+    def before_train_epoch(self, runner: Runner) -> None:
+        if runner.epoch > self.first_epoch and runner.epoch % self.interval == 0:
+            self._save(runner, LAST)
+
+    def after_train_epoch(self, runner: Runner) -> None:
+        finite = torch.stack([weight.sum().isfinite() for weight in runner.model.parameters()])
+        stop_unless_finite(runner, finite, "a weight")
+
+    def after_val_epoch(self, runner: Runner, metrics: Any = None) -> None:
+        if self.metric not in metrics:
+            raise InputError(f"save_best is {self.metric!r}; validation gives {', '.join(metrics)}")
+        if metrics[self.metric] > self.best_score:
+            self.best_score = float(metrics[self.metric])
+            self._save(runner, BEST, score=self.best_score)
+
+    def after_train(self, runner: Runner) -> None:
+        self._save(runner, LAST)
+
+    def _save(self, runner: Runner, name: str, **meta: Any) -> None:
+        if is_main_process():
+            meta.update(epoch=runner.epoch, iter=runner.iter, max_epochs=runner.max_epochs)
+            meta.update(provenance=dict(runner.cfg.provenance))
+            with atomic_write(Path(runner.work_dir, name)) as partial:
+                runner.save_checkpoint(
+                    runner.work_dir,
+                    partial.name,
+                    save_optimizer=name == LAST,
+                    save_param_scheduler=name == LAST and runner.param_schedulers is not None,
+                    meta=meta,
+                )
+
+    def before_save_checkpoint(self, runner: Runner, checkpoint: dict[str, Any]) -> None:
+        del checkpoint["meta"]["cfg"], checkpoint["meta"]["experiment_name"]
+        # The logs' history would keep torch's safe loader from opening the file.
+        checkpoint["message_hub"] = {"log_scalars": {}, "runtime_info": {}, "resumed_keys": {}}
+
+    def after_load_checkpoint(self, runner: Runner, checkpoint: dict[str, Any]) -> None:
+        require_match(bare_model(runner), checkpoint["state_dict"], runner.cfg.load_from)
+        if runner.cfg.resume and checkpoint["meta"]["max_epochs"] != runner.max_epochs:
+            _stretch_schedule(runner, checkpoint)
+
+
+def _stretch_schedule(runner: Runner, checkpoint: dict[str, Any]) -> None:
+    """Resume on the schedule of the new length; the old cosine would stay at its final rate."""
+    schedulers = runner.param_schedulers or []
+    for scheduler in schedulers:
+        for _ in range(checkpoint["meta"]["epoch" if scheduler.by_epoch else "iter"]):
+            scheduler.step()
+    checkpoint["param_schedulers"] = [scheduler.state_dict() for scheduler in schedulers]
+    fresh = runner.optim_wrapper.state_dict()
+    checkpoint["optimizer"].update({key: fresh[key] for key in fresh if "param_" in key})

@@ -1,0 +1,85 @@
+"""Hooks that `StageRunner` adds to every stage."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from mmaction.registry import HOOKS
+from mmengine.dist import all_reduce, broadcast
+from mmengine.hooks import Hook, LoggerHook, RuntimeInfoHook
+from mmengine.model import is_model_wrapper
+from mmengine.runner import Runner, set_random_seed
+from torch import Tensor, nn
+
+from mmreswvl.errors import DivergedError
+from mmreswvl.models import MedianFrequencyLoss, TemporalHead
+from mmreswvl.models.loss import count_labels
+
+
+def bare_model(runner: Runner) -> nn.Module:
+    return runner.model.module if is_model_wrapper(runner.model) else runner.model
+
+
+def stop_unless_finite(runner: Runner, finite: Tensor, what: str) -> None:
+    """Stop every rank if any of them has diverged."""
+    faults = (~finite.all()).float()
+    all_reduce(faults)
+    if faults:
+        raise DivergedError(
+            f"{what} is not finite in epoch {runner.epoch + 1} of {runner.work_dir}; lower "
+            "optim_wrapper.optimizer.lr (for stage 1, stage1.optim_wrapper.optimizer.lr)"
+        )
+
+
+@HOOKS.register_module()
+class DeferredRuntimeInfoHook(RuntimeInfoHook):
+    """Reads losses from the device only when they are logged, and stops on a non-finite one.
+
+    mmengine's hook reads them after each step, which makes the CPU wait for the GPU.
+    """
+
+    def before_train(self, runner: Runner) -> None:
+        super().before_train(runner)
+        self.pending: list[dict[str, Tensor]] = []
+        self.interval = min(
+            (hook.interval for hook in runner.hooks if isinstance(hook, LoggerHook)), default=50
+        )
+
+    def after_train_iter(
+        self, runner: Runner, batch_idx: int, data_batch: Any = None, outputs: Any = None
+    ) -> None:
+        self.pending.append({key: value.detach() for key, value in outputs.items()})
+        last = self.end_of_epoch(runner.train_dataloader, batch_idx)
+        if last or self.every_n_inner_iters(batch_idx, self.interval):
+            losses = torch.stack([step["loss"] for step in self.pending])
+            stop_unless_finite(runner, losses.isfinite(), "the loss")
+            for step in self.pending:
+                super().after_train_iter(runner, batch_idx, outputs=step)
+            self.pending.clear()
+
+
+@HOOKS.register_module()
+class TrainingStatisticsHook(Hook):
+    """Gives losses their class counts, and temporal heads their features' mean and spread."""
+
+    def before_train(self, runner: Runner) -> None:
+        dataset = runner.train_dataloader.dataset
+        for module in runner.model.modules():
+            if isinstance(module, MedianFrequencyLoss) and module.class_counts is None:
+                module.class_counts = count_labels(dataset)
+            if isinstance(module, TemporalHead) and runner.iter == 0:
+                videos = (dataset[index] for index in range(len(dataset)))
+                module.fit_standardisation(
+                    video["inputs"][video["data_samples"].gt_label >= 0] for video in videos
+                )
+                broadcast(module.feature_mean)
+                broadcast(module.feature_std)
+
+
+@HOOKS.register_module()
+class EpochSeedHook(Hook):
+    """Seeds each epoch on its own, so that a resumed run draws what an unbroken one would."""
+
+    def before_train_epoch(self, runner: Runner) -> None:
+        seeds = np.random.SeedSequence([runner.seed, runner.epoch, runner.rank])
+        set_random_seed(int(seeds.generate_state(1)[0]))

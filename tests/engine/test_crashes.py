@@ -1,0 +1,73 @@
+"""Runs that are killed, resumed, changed in between, or run side by side."""
+
+import shutil
+import signal
+
+import pytest
+import torch
+
+from tests.engine.processes import finish, start_training
+from tests.runs import frame_phases, same_weights, write_video
+
+
+def test_a_run_killed_in_every_step_ends_like_an_unbroken_one(trained, project, capsys):
+    output = ""
+    for moment in ("extraction", "stage 1", "checkpoint", "features", "stage 2", "model file"):
+        log = project.folder / f"{moment}.log"
+        assert finish(start_training(project, log, ["--resume"], die_in=moment)) == -signal.SIGKILL
+        assert not project.model.exists()
+        output += log.read_text()
+    assert project.train(flags=["--resume"]) == 0
+    last = capsys.readouterr().out
+
+    assert same_weights(project.model, trained.model)
+    assert project.scores() == trained.scores()
+    assert "Epoch(train)" not in last
+    assert (output + last).count("Extracted ") == (output + last).count("Encoded ") == 7
+    assert output.count("Epoch(train) [1]") == 2  # Once in each stage.
+
+
+def test_two_runs_share_one_cache_at_once(trained, project):
+    logs = [project.folder / f"{name}.log" for name in ("a", "b")]
+    runs = [start_training(project, log, work_dir=log.with_suffix("")) for log in logs]
+    assert [finish(run) for run in runs] == [0, 0]
+    output = "".join(log.read_text() for log in logs)
+    assert output.count("Extracted ") == output.count("Encoded ") == 7
+    assert all(project.scores(log.with_suffix("")) == trained.scores() for log in logs)
+
+
+@pytest.fixture
+def copied(trained, project):
+    """The finished run and its data, as on another disk."""
+    shutil.copytree(trained.work_dir, project.work_dir)
+    project.data_root = shutil.copytree(project.data_root, project.folder / "data")
+    return project
+
+
+@pytest.mark.parametrize("what", ["videos", "labels", "optimiser", "encoder"])
+def test_resuming_notices_a_change(trained, copied, capsys, what):
+    options = []
+    if what == "videos":
+        write_video(copied.data_root / "videos" / "video01.mp4", frame_phases(1)[::-1])
+    elif what == "labels":
+        labels = copied.data_root / "phase_annotations" / "video01-phase.txt"
+        labels.write_text(labels.read_text().replace("Preparation", "ClippingCutting"))
+    elif what == "optimiser":
+        options = ["optim_wrapper.optimizer.lr=0.1"]
+    else:
+        best = torch.load(path := copied.work_dir / "stage1" / "best.pth")
+        best["state_dict"]["backbone.visual.conv1.weight"] += 0.1
+        torch.save(best, path)
+    assert copied.train(*options, flags=["--resume"]) == 1
+    assert f"the {what} changed" in capsys.readouterr().err
+    assert same_weights(copied.model, trained.model)
+
+
+def test_a_copied_dataset_resumes_and_more_epochs_go_on_learning(copied, capsys):
+    last = copied.work_dir / "stage2" / "last.pth"
+    before = shutil.copy(last, copied.folder)
+    assert copied.train("train_cfg.max_epochs=4", flags=["--resume"]) == 0
+    output = capsys.readouterr().out
+    assert output.count("Epoch(train)") == 1 and "Epoch(train) [4]" in output
+    # The last of 12 steps on a cosine from 5e-4.
+    assert "lr: 8.5185e-06" in output and not same_weights(last, before)
