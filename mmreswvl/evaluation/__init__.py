@@ -1,7 +1,7 @@
 """The field's metrics, in plain NumPy."""
 
-from mmreswvl.evaluation.comparison import compare
+from mmreswvl.evaluation.comparison import combine, compare
 from mmreswvl.evaluation.scores import score, strict_scores
 from mmreswvl.evaluation.segments import find_runs
 
-__all__ = ["compare", "find_runs", "score", "strict_scores"]
+__all__ = ["combine", "compare", "find_runs", "score", "strict_scores"]

@@ -12,6 +12,15 @@ METRICS = ("accuracy", "jaccard", "edit")
 RESAMPLES = 10_000
 
 
+def combine(scores: Mapping[str, dict[str, Any]]) -> dict[str, Any]:
+    """What scores.json holds: one method's scores as they are, or several with their comparison."""
+    first, *others = scores.values()
+    if not others:
+        return first
+    shared = {key: first[key] for key in ("protocol", "dataset", "videos", "phases")}
+    return shared | {"methods": dict(scores), "comparisons": compare(scores)}
+
+
 def compare(scores: Mapping[str, dict[str, Any]]) -> list[dict[str, Any]]:
     """Paired differences over videos for each pair of methods (the later less the earlier).
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from mmreswvl.evaluation.averages import divide
 from mmreswvl.reports import tables
+from mmreswvl.reports.formats import write_table
 from mmreswvl.reports.pages import write_page
 from mmreswvl.reports.palette import legend
 from mmreswvl.reports.pictures import draw_confusions, draw_ribbons
@@ -19,9 +20,10 @@ def write_report(
     scores: tables.Scores,
     phases: Sequence[str],
 ) -> Path:
-    """Write report.html, ribbons.{png,pdf} and confusion.{png,pdf}; return the page's path.
+    """Write report.html, summary.{md,csv,tex}, ribbons.{png,pdf} and confusion.{png,pdf}.
 
     `methods` and `scores` map a method's name to its predictions and to what `score` returned.
+    Returns the page's path.
     """
     out_dir = Path(out_dir)
     scores = {method: scores[method] for method in methods}
@@ -37,19 +39,22 @@ def write_report(
     }
     shares = {method: _row_shares(result["confusion_matrix"]) for method, result in scores.items()}
     videos = tables.count_of(len(labels), "video")
+    first = next(iter(scores.values()))
+    scope, headline = tables.scope(first), tables.strict_table(scores)
 
+    write_table(out_dir / "summary", headline.header, headline.rows, f"{headline.note} {scope}")
     draw_ribbons([out_dir / "ribbons.png", out_dir / "ribbons.pdf"], ribbons, phases)
     caption = f"Percent of each labelled phase's seconds; strict, pooled over {videos}"
     draw_confusions([out_dir / "confusion.png", out_dir / "confusion.pdf"], shares, phases, caption)
     return write_page(
         out_dir / "report.html",
         "scores.html",
-        first=next(iter(scores.values())),
-        videos=videos,
+        scope=scope,
+        notes=first.get("notes", ()),
         phases=phases,
         key=legend(phases, (row for rows in ribbons.values() for row in rows.values())),
         summaries=[
-            tables.strict_table(scores),
+            headline,
             tables.comparison_table(scores),
             tables.segment_table(scores),
             tables.strict_table(scores, absent="scored"),

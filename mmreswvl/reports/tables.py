@@ -29,11 +29,19 @@ class Table:
 def summary_table(scores: Scores) -> str:
     """The methods side by side as plain text, with their protocol and videos."""
     first = next(iter(scores.values()))
-    videos = f"{count_of(len(first['videos']), 'video')}: {', '.join(first['videos'])}"
     tables = [strict_table(scores), segment_table(scores), relaxed_table(scores)]
     tables.append(comparison_table(scores))
     parts = [_plain_text(table) for table in tables if table.rows]
-    return "\n\n".join([textwrap.fill(one_line(videos), 100, break_on_hyphens=False), *parts])
+    heading = textwrap.wrap(one_line(scope(first)), 100, break_on_hyphens=False)
+    heading += map(one_line, first.get("notes", ()))
+    return "\n\n".join(["\n".join(heading), *parts])
+
+
+def scope(result: dict[str, Any]) -> str:
+    """The sentence that names the protocol and the videos of one method's scores."""
+    videos = count_of(len(result["videos"]), "video")
+    dataset = f" of {result['dataset']}" if result["dataset"] else ""
+    return f"Protocol: {result['protocol']}. {videos}{dataset}: {', '.join(result['videos'])}."
 
 
 def count_of(count: int, thing: str) -> str:
