@@ -67,7 +67,7 @@ def load_splits(
 ) -> dict[str, list[Case]]:
     """Check all the splits and load the wanted ones, raising one error with every problem."""
     problems = Problems()
-    names = _resolve(source, splits, problems)
+    names = resolve_splits(source, splits, problems)
     loaded: dict[str, list[Case]] = {}
     for split in wanted:
         if not _entries(splits.get(split)):
@@ -87,9 +87,10 @@ def _entries(split: Split) -> list[int | str]:
     return list(split) if isinstance(split, Iterable) and not isinstance(split, str) else [split]
 
 
-def _resolve(
+def resolve_splits(
     source: CaseSource, splits: Mapping[str, Split], problems: Problems
 ) -> dict[str, list[str]]:
+    """The names of each split's cases, none of which may be listed twice."""
     names: dict[str, list[str]] = {}
     first_split: dict[str, str] = {}
     for split, videos in splits.items():

@@ -1,0 +1,86 @@
+"""The config and the picture that `init` leaves."""
+
+import textwrap
+from collections.abc import Mapping
+from pathlib import Path
+
+from mmreswvl.onboarding.recipes import FROZEN, FROZEN_OFFER, RECIPES
+from mmreswvl.onboarding.survey import Survey
+from mmreswvl.reports import draw_ribbons
+from mmreswvl.reports.formats import write_text
+
+CONFIG_NAME = "config.py"
+PICTURE_NAME = "labels.png"
+_WIDTH = 100
+
+
+def write_project(survey: Survey, folder: Path) -> None:
+    ribbons = {case.name: {"Labels": case.labels} for case in survey.cases}
+    draw_ribbons([folder / PICTURE_NAME], ribbons, survey.phases)
+    write_text(folder / CONFIG_NAME, _config_text(survey, folder.absolute()))
+
+
+def _config_text(survey: Survey, folder: Path) -> str:
+    """Users' text appears only in string literals, never in a comment."""
+    annotations = {"path": survey.data.path, **survey.data.options.to_dict()}
+    lines = [
+        "# Written by `mmreswvl init`. Run it with `mmreswvl train`.",
+        'custom_imports = dict(imports=["mmreswvl"])',
+        'runner_type = "TwoStageRunner"',
+        "",
+        *_comment(f"Fills in all that this file leaves unsaid. One of {', '.join(RECIPES)}."),
+        *_comment(f"Chosen: {survey.recipe_reason}."),
+        *_comment(f"{FROZEN_OFFER} Then delete the `stage1` line.") * survey.offers_frozen,
+        f"recipe = {_literal(survey.recipe)}",
+        "",
+        f"data_root = {_literal(survey.data.root)}  # Only read.",
+        f"cache_dir = {_literal(folder / 'cache')}  # Frames and features; safe to delete.",
+        f"work_dir = {_literal(folder / 'run')}  # The model, its scores and the report.",
+        "",
+        "dataset = dict(",
+        '    type="SurgicalPhaseDataset",',
+        "    # Ordinal prompts follow this order.",
+        "    phases=[",
+        *(f"        {_literal(phase)}," for phase in survey.phases),
+        "    ],",
+        "    # Read anew on every run, so corrections to the table take effect.",
+        "    annotations=dict(",
+        *(f"        {name}={_literal(value)}," for name, value in annotations.items()),
+        "    ),",
+        ")",
+        "",
+        *_comment(f"Split: {survey.split_reason}."),
+        "splits = dict(",
+        *(_split_lines(split, names) for split, names in survey.splits.items()),
+        ")",
+        "",
+        *["stage1 = dict(train_cfg=dict(max_epochs=50))  # Fine-tunes the encoder on frames."]
+        * (survey.recipe != FROZEN),
+        "optim_wrapper = dict(optimizer=dict(lr=5e-4))  # A bare key means stage 2.",
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def _comment(text: str) -> list[str]:
+    return textwrap.wrap(text, _WIDTH, initial_indent="# ", subsequent_indent="# ")
+
+
+def _split_lines(split: str, names: list[str]) -> str:
+    lines = [f"    {split}=["]
+    for at, name in enumerate(names, start=1):
+        item = _literal(name) + ("]," if at == len(names) else ", ")
+        if len(lines[-1] + item) > _WIDTH:
+            lines.append(" " * 8)
+        lines[-1] += item
+    return "\n".join(line.rstrip() for line in lines)
+
+
+def _literal(value: object) -> str:
+    if isinstance(value, str | Path):
+        # mmengine substitutes {{ ... }} in a config's text, even inside strings.
+        return repr(str(value)).replace("{", r"\x7b")
+    if isinstance(value, Mapping):
+        return "{" + ", ".join(f"{_literal(k)}: {_literal(v)}" for k, v in value.items()) + "}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(_literal, value))}]"
+    return repr(value)

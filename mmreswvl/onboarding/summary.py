@@ -1,0 +1,69 @@
+"""What `init` understood, as text."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from mmreswvl.annotations import EXCLUDED
+from mmreswvl.annotations.tracks import Track
+from mmreswvl.onboarding.phases import seconds_per_phase
+from mmreswvl.onboarding.recipes import FROZEN, FROZEN_OFFER
+from mmreswvl.onboarding.survey import Survey
+from mmreswvl.reports.formats import one_line
+
+
+def describe(survey: Survey) -> str:
+    readings = Counter(map(_reading, survey.data.tracks.values()))
+    sizes = ", ".join(f"{len(names)} {split}" for split, names in survey.splits.items())
+    lines = [
+        f"Read {survey.data.path}",
+        *(f"  {count} of {readings.total()} cases as {how}" for how, count in readings.items()),
+        "",
+        *_case_table(survey),
+        "",
+        *_phase_table(survey),
+        "",
+        f"Split: {sizes}; {survey.split_reason}.",
+        f"Recipe: {survey.recipe}; {survey.recipe_reason}.",
+        *[f"{FROZEN_OFFER} Add --recipe {FROZEN}."] * survey.offers_frozen,
+        *(f"Warning: {warning}" for warning in survey.warnings),
+    ]
+    return "\n".join(map(one_line, lines))
+
+
+def _reading(track: Track) -> str:
+    columns = ", ".join(f"{role}={column.title!r}" for role, column in track.table.columns.items())
+    return f"{track.kind}{f' at {track.fps:g} fps' if track.fps else ''}: {columns}"
+
+
+def _case_table(survey: Survey) -> list[str]:
+    split_of = {name: split for split, names in survey.splits.items() for name in names}
+    rows = [["Case", "Files", "Length", "Labelled", "Excluded", "Split"]]
+    for case in survey.cases:
+        minutes, seconds = divmod(len(case.labels), 60)
+        rows.append(
+            [
+                case.name,
+                str(len(case.recording.parts)),
+                f"{minutes // 60}:{minutes % 60:02d}:{seconds:02d}",
+                f"{100 * np.mean(case.labels >= 0):.1f} %",
+                f"{np.sum(case.labels == EXCLUDED)} s",
+                split_of.get(case.name, "none"),
+            ]
+        )
+    return _aligned(rows)
+
+
+def _phase_table(survey: Survey) -> list[str]:
+    seconds = np.array([seconds_per_phase([c.labels], len(survey.phases)) for c in survey.cases])
+    rows = [["Phase", "Seconds", "Share", "Cases"]]
+    for phase, per_case in zip(survey.phases, seconds.T, strict=True):
+        share = f"{100 * per_case.sum() / seconds.sum():.1f} %"
+        rows.append([phase, str(per_case.sum()), share, str(np.count_nonzero(per_case))])
+    return _aligned(rows)
+
+
+def _aligned(rows: Sequence[Sequence[str]]) -> list[str]:
+    first, *others = (max(map(len, column)) for column in zip(*rows, strict=True))
+    return ["  ".join([row[0].ljust(first), *map(str.rjust, row[1:], others)]) for row in rows]

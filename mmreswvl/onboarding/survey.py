@@ -1,0 +1,144 @@
+"""Reading a user's data, and deciding all that a config needs."""
+
+import difflib
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from mmreswvl.annotations import Case, OwnData, TableOptions
+from mmreswvl.annotations.cases import resolve_splits
+from mmreswvl.annotations.names import label_key
+from mmreswvl.annotations.problems import Problems
+from mmreswvl.errors import InputError
+from mmreswvl.onboarding import phases as phase_names
+from mmreswvl.onboarding.recipes import FEW_TRAINING_CASES, FROZEN, choose_recipe
+from mmreswvl.onboarding.splits import split_cases
+
+_SPLIT_SPELLINGS = {"training": "train", "valid": "val", "validation": "val", "testing": "test"}
+
+
+@dataclass(frozen=True)
+class Survey:
+    """What was understood and chosen. The cases' labels count in the order of `phases`."""
+
+    data: OwnData
+    phases: tuple[str, ...]
+    cases: list[Case]
+    splits: dict[str, list[str]]
+    split_reason: str
+    recipe: str
+    recipe_reason: str
+    warnings: list[str]
+
+    @property
+    def offers_frozen(self) -> bool:
+        return self.recipe != FROZEN and len(self.splits["train"]) < FEW_TRAINING_CASES
+
+
+def survey(
+    videos: Path,
+    annotations: Path,
+    options: TableOptions,
+    phases: Sequence[str] | None = None,
+    splits: Mapping[str, Sequence[str]] | None = None,
+    recipe: str | None = None,
+    seed: int = 0,
+) -> Survey:
+    """Check everything, and choose the phases' order, the splits and the recipe unless given."""
+    data = OwnData(videos.absolute(), phases, {"path": annotations.absolute(), **options.to_dict()})
+    cases, warnings = _load_cases(data)
+    phases, cases = (tuple(phases), cases) if phases else _in_usual_order(data.phases, cases)
+    labels = [case.labels for case in cases]
+    look_alikes = phase_names.look_alikes(phases, labels)
+    warnings += look_alikes + phase_names.outside_the_body([*phases, *options.ignore])
+
+    given = _given_splits(data, cases, splits or {})
+    patients = {name: track.facts.get("patient", "") for name, track in data.tracks.items()}
+    try:
+        chosen = split_cases(cases, patients, given, seed)
+    except InputError as error:
+        raise InputError(*error.problems, *look_alikes) from None
+    drawn = f"drawn by {'patient' if any(patients.values()) else 'case'} with seed {seed}"
+    split_reason = {0: drawn, 3: "as given"}.get(len(given), f"partly given, the rest {drawn}")
+
+    train = [case.labels for case in cases if case.name in chosen["train"]]
+    for phase in np.flatnonzero(phase_names.seconds_per_phase(train, len(phases)) == 0):
+        warnings.append(f"{phases[phase]!r} has no second in training, so cannot be learned")
+    if unused := [c.name for c in cases if not any(c.name in names for names in chosen.values())]:
+        warnings.append(f"in no split: {', '.join(unused)}")
+    recipe, reason = (recipe, "as asked") if recipe else choose_recipe(train)
+    return Survey(data, phases, cases, chosen, split_reason, recipe, reason, warnings)
+
+
+def _load_cases(data: OwnData) -> tuple[list[Case], list[str]]:
+    """The cases that have both a recording and labels, and a warning about each that has not."""
+    if not 2 <= len(data.phases) <= phase_names.MAX_PHASES:
+        raise InputError(
+            f"{data.path}: there must be 2 to {phase_names.MAX_PHASES} phases, not "
+            f"{len(data.phases)} ({', '.join(data.phases[:5])}); is --phase-column right?"
+        )
+    problems = Problems()
+    problems.add(*_unknown_labels(data))
+    cases = []
+    for name in filter(data.tracks.__contains__, data.recordings):
+        with problems.collect():
+            cases.append(data.load(name))
+    problems.raise_if_any()
+
+    left_out = {
+        "labels but no video": [name for name in data.tracks if name not in data.recordings],
+        "a video but no labels": [name for name in data.recordings if name not in data.tracks],
+        "no second that has a phase": [case.name for case in cases if case.labels.max() < 0],
+    }
+    warnings = [f"left out, with {why}: {', '.join(who)}" for why, who in left_out.items() if who]
+    cases = [case for case in cases if case.labels.max() >= 0]
+    if not cases:
+        raise InputError(f"no video in {data.root} has labels in {data.path}", *warnings)
+    return cases, warnings
+
+
+def _in_usual_order(phases: Sequence[str], cases: list[Case]) -> tuple[tuple[str, ...], list[Case]]:
+    order = phase_names.usual_order([case.labels for case in cases], len(phases))
+    rank = np.argsort(order)
+    renumbered = [
+        Case(case.recording, np.where(case.labels < 0, case.labels, rank[case.labels.clip(0)]))
+        for case in cases
+    ]
+    return tuple(phases[phase] for phase in order), renumbered
+
+
+def _unknown_labels(data: OwnData) -> list[str]:
+    """A misspelt --exclude would store the very frames that it was meant to keep out."""
+    options = data.options
+    labels = {each.label for track in data.tracks.values() for each in track.intervals}
+    known = set(map(label_key, [*labels, *options.rename.values()]))
+    problems = []
+    for flag in ("ignore", "exclude", "rename"):
+        for label in getattr(options, flag):
+            if label_key(label) not in known:
+                close = difflib.get_close_matches(label, labels, n=1)
+                hint = f"; is it {close[0]!r}?" if close else ""
+                problems.append(f"--{flag}: {data.path} has no label {label!r}{hint}")
+    return problems
+
+
+def _given_splits(
+    data: OwnData, cases: list[Case], asked: Mapping[str, Sequence[str]]
+) -> dict[str, list[str]]:
+    """The splits that were asked for, or else those in the table's `split` column."""
+    problems = Problems()
+    listed = defaultdict(list)
+    for case in [] if asked else cases:
+        if split := data.tracks[case.name].facts.get("split"):
+            listed[_SPLIT_SPELLINGS.get(split, split)].append(case.name)
+    given = resolve_splits(data, asked or listed, problems)
+    usable = {case.name for case in cases}
+    for split, names in given.items():
+        for name in names:
+            if name not in usable:
+                problems.add(f"{name} is in splits.{split}, but lacks a video or labels")
+    problems.raise_if_any()
+    return given
