@@ -177,7 +177,7 @@ def _key(recording: Recording, excluded: frozenset[int]) -> str:
     try:
         stats = [file.stat() for file in recording.files()]
     except OSError as error:
-        raise InputError(f"{error.filename}: {error.strerror.lower()}") from error
+        raise InputError(f"{error.filename}: {error.strerror}") from error
     made_from = [
         [FORMAT, FRAME_SIZE, JPEG_QUALITY],
         [str(part.resolve()) for part in recording.parts],

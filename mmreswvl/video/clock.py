@@ -35,6 +35,11 @@ class Screen:
         self._taken = 0
         self._shown: tuple[Display, av.VideoFrame] | None = None
 
+    @property
+    def pts(self) -> int | None:
+        """The timestamp of the frame on screen."""
+        return self._shown[1].pts if self._shown else None
+
     def play(self, frames: Iterable[av.VideoFrame], clock: Clock) -> Iterator[np.ndarray]:
         display = None
         for frame in frames:

@@ -6,7 +6,6 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from fractions import Fraction
-from itertools import chain
 from os import PathLike, fspath
 from pathlib import Path
 from typing import Any
@@ -116,11 +115,12 @@ def _sample_live(source: str) -> Iterator[np.ndarray]:
     else:
         address, name = f"file:{source}", source
     with open_video(address, name, **options) as reader:
-        frames = _steady(reader, reader.frames(reader.packets(strict=False), strict=False))
-        first = next(frames, None)
-        if first is None:
+        screen, clock = Screen(), Clock(Fraction(1), reader.tick_s, 0)
+        frames = reader.frames(reader.packets(strict=False), strict=False)
+        yield from screen.play(_steady(reader, frames), clock)
+        if screen.pts is None:
             raise VideoFault("ended before its first frame")
-        yield from Screen().play(chain([first], frames), Clock(Fraction(1), reader.tick_s, 0))
+        yield from screen.hold(clock.instants_before(screen.pts + reader.usual_ticks))
 
 
 def _steady(reader: VideoReader, frames: Iterable[av.VideoFrame]) -> Iterator[av.VideoFrame]:

@@ -2,16 +2,18 @@
 
 from dataclasses import dataclass
 from fractions import Fraction
-from itertools import islice
+from itertools import dropwhile, islice
 from pathlib import Path
 
 from mmreswvl.errors import InputError
 from mmreswvl.video.reader import VideoFault, VideoReader, open_file
 
 MAX_DURATION_S = 24 * 3600
-MAX_LEADING_PACKETS = 3000  # a capture can start in the middle of a GOP
+CAPTURE_FORMATS = {"mpegts", "mpeg", "h264", "hevc"}
+MAX_LEADING_PACKETS = 3000
 TAIL_S = 3
 MAX_SHORTFALL_S = 1
+JUMPS_BACK = "is damaged, or several recordings in one file: its timestamps jump back"
 
 
 @dataclass(frozen=True)
@@ -40,10 +42,12 @@ def refuse_absurd_length(name: object, duration_s: float | Fraction) -> None:
 def probe(path: Path) -> Span:
     """Measure a video file, and refuse one that is unreadable, cut off or absurdly long."""
     with open_file(path) as reader:
-        packets = islice(reader.packets(strict=False), MAX_LEADING_PACKETS)
-        frame = next(reader.frames(packets, strict=False), None)
+        # A capture may start anywhere. In other files, passing over damage would shift the time.
+        strict = reader.format not in CAPTURE_FORMATS
+        packets = islice(reader.packets(strict), MAX_LEADING_PACKETS)
+        frame = next(reader.frames(dropwhile(lambda p: not p.is_keyframe, packets), strict), None)
         if frame is None or frame.pts is None:
-            raise VideoFault("no frame at its start can be decoded")
+            raise VideoFault("is cut off or damaged: no frame at its start can be decoded")
         first = frame.pts
     with open_file(path) as reader:
         promised_s = _promised_end_s(reader)
@@ -58,7 +62,7 @@ def probe(path: Path) -> Span:
         if reader.last_pts is None or end_s < promised_s - MAX_SHORTFALL_S:
             raise VideoFault(f"is cut off: it ends before its stated {expected_s - first_s:.0f} s")
         if reader.last_pts < first:
-            raise VideoFault("its timestamps jump back")
+            raise VideoFault(JUMPS_BACK)
         span = Span(first, reader.last_pts, reader.end, reader.tick_s, bool(frame.interlaced_frame))
     refuse_absurd_length(path, span.duration_s)
     return span

@@ -1,9 +1,9 @@
 """Packets and frames of a video, with timestamps to rely on and damage turned into errors."""
 
-from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from fractions import Fraction
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,8 @@ from mmreswvl.errors import InputError
 UNTIMED_FORMATS = {"avi", "h264", "hevc"}
 # Matroska puts a few dozen bytes of its own between packets.
 MAX_BYTES_BETWEEN_PACKETS = 512
+# A failed copy leaves zeros, with which no H.264 or HEVC packet starts.
+WIPED = bytes(16)
 
 
 class VideoFault(Exception):
@@ -55,25 +57,28 @@ class VideoReader:
 
     def packets(self, strict: bool = True) -> Iterator[av.Packet]:
         """Yield the video packets, each with a `pts`. `strict` refuses those that show damage."""
-        position = None
-        unread = 0
+        position = unread = 0
+        can_tell_wiped = self.codec.name in ("h264", "hevc")
         for packet in self.container.demux():
             if not packet.size:
                 continue
-            if self.format == "matroska" and packet.pos is not None:
-                unread = max(unread, packet.pos - (position or packet.pos))
-                position = max(position or 0, packet.pos) + packet.size
+            if self.format == "matroska":
+                start = max(position, packet.pos or 0)
+                unread = max(unread, start - position) if position else 0
+                position = start + packet.size
             if packet.stream_index != self.stream.index:
                 if packet.pts is not None:
                     end_s = (packet.pts + (packet.duration or 0)) * float(packet.time_base)
                     self.others_end_s = max(self.others_end_s, end_s)
                 continue
-            pts = packet.dts if self.format in UNTIMED_FORMATS else packet.pts
-            packet.pts = pts = self.end if pts is None else pts
+            if self.format in UNTIMED_FORMATS:
+                packet.pts = packet.dts = self.end if packet.dts is None else packet.dts
+            packet.pts = pts = self.end if packet.pts is None else packet.pts
             # The Matroska demuxer steps over damage in silence, which would pass for a pause.
             stepped_over = unread > MAX_BYTES_BETWEEN_PACKETS and pts > self.end + self.usual_ticks
             unread = 0
-            if strict and (packet.is_corrupt or stepped_over):
+            wiped = can_tell_wiped and memoryview(packet)[: len(WIPED)] == WIPED
+            if strict and (packet.is_corrupt or stepped_over or wiped):
                 raise VideoFault(f"is damaged or cut off near {self._elapsed_s():.0f} s")
             if not packet.is_discard and (self.last_pts is None or pts > self.last_pts):
                 self.last_pts = pts
@@ -99,21 +104,17 @@ class VideoReader:
 
     def frames(self, packets: Iterable[av.Packet], strict: bool = True) -> Iterator[av.VideoFrame]:
         """Decode every packet, and yield the frames in the order shown, each with a `pts`."""
-        waiting: deque[int | None] = deque()
-
-        def timed(frames: list[av.VideoFrame]) -> Iterator[av.VideoFrame]:
-            for frame in frames:
-                if self.format in UNTIMED_FORMATS and waiting:
-                    frame.pts = waiting.popleft()
-                if frame.pts is not None:
-                    yield frame
-
-        for packet in packets:
-            waiting.append(packet.pts)
-            yield from timed(self.decode(packet, strict))
-            while len(waiting) > self.codec.reorder_depth:  # a packet that gave no frame
-                waiting.popleft()
-        yield from timed(self.decode(None, strict))
+        lag = self.codec.reorder_depth * self.usual_ticks
+        following = 0
+        for packet in chain(packets, [None]):
+            for frame in self.decode(packet, strict):
+                pts = frame.pts
+                if self.format in UNTIMED_FORMATS:
+                    # A frame is shown when the decoder lets it out, a fixed number of packets late.
+                    pts = None if frame.dts is None else frame.dts - lag
+                frame.pts = pts = following if pts is None else pts
+                following = pts + self.usual_ticks
+                yield frame
 
 
 @contextmanager
@@ -124,6 +125,8 @@ def open_video(source: str, name: object, **options: Any) -> Iterator[VideoReade
             yield VideoReader(container)
     except VideoFault as fault:
         raise InputError(f"{name}: {fault}") from fault
+    except av.ExitError as error:
+        raise InputError(f"{name}: sent nothing for {options['timeout']} s") from error
     except av.FFmpegError as error:
         hint = "; it is cut off, damaged or no video" * isinstance(error, ValueError | EOFError)
         raise InputError(f"{name}: cannot be read ({error.strerror}){hint}") from error
@@ -135,5 +138,7 @@ def open_file(path: Path) -> Iterator[VideoReader]:
     if not path.is_file():
         raise InputError(f"{path}: {'is not a video file' if path.exists() else 'no such file'}")
     with open_video(f"file:{path}", path) as reader:
-        reader.codec.options = {"err_detect": "crccheck+explode"}
+        # The H.264 decoder flags what it conceals, and would explode on harmless faults too.
+        if reader.codec.name != "h264":
+            reader.codec.options = {"err_detect": "crccheck+explode"}
         yield reader

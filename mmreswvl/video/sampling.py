@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
+from itertools import dropwhile
 from os import PathLike
 from pathlib import Path
 
@@ -11,7 +12,7 @@ import numpy as np
 
 from mmreswvl.errors import InputError
 from mmreswvl.video.clock import Clock, Screen
-from mmreswvl.video.probe import Span, probe, refuse_absurd_length
+from mmreswvl.video.probe import JUMPS_BACK, Span, probe, refuse_absurd_length
 from mmreswvl.video.reader import VideoFault, VideoReader, open_file
 from mmreswvl.video.skipping import can_skip, needed_frames
 
@@ -50,6 +51,8 @@ def sample_parts(paths: Sequence[Path], fps: Fraction = Fraction(1)) -> Iterator
     for path, span in zip(paths, probe_parts(paths), strict=True):
         clock = Clock(fps, span.tick_s, span.first, offset_s)
         with open_file(path) as reader:
+            if reader.format == "avi":
+                _check_whole(path, span)
             packets = _checked_packets(reader, span)
             if can_skip(reader, span):
                 frames = needed_frames(reader, packets, clock, span)
@@ -60,22 +63,24 @@ def sample_parts(paths: Sequence[Path], fps: Fraction = Fraction(1)) -> Iterator
         offset_s += span.duration_s
 
 
+def _check_whole(path: Path, span: Span) -> None:
+    """An AVI counts its frames, so those after a loss move up, which shows only at its end."""
+    with open_file(path) as reader:
+        for _ in _checked_packets(reader, span):
+            pass
+
+
 def _checked_packets(reader: VideoReader, span: Span) -> Iterator[av.Packet]:
     """Yield the packets from the first keyframe on, provided that they fit the span."""
     slack = math.ceil(1 / span.tick_s)
-    previous = None
-    for packet in reader.packets():
+    packets = dropwhile(lambda packet: not packet.is_keyframe, reader.packets())
+    latest_dts = -math.inf
+    for packet in packets:
         assert packet.pts is not None
-        if previous is None and not packet.is_keyframe and packet.pts < span.first:
-            continue
-        # Without decoding times, a frame can come before its neighbours by the reordering alone.
-        dts = packet.dts
-        jumps_back = previous is not None and dts is not None and dts < previous - slack
-        if jumps_back or (packet.pts > span.end + slack and not packet.is_discard):
-            raise VideoFault(
-                "its timestamps jump back; it is damaged, or several recordings in one file"
-            )
-        previous = dts if dts is not None else previous or min(0, packet.pts)
+        dts = latest_dts if packet.dts is None else packet.dts
+        if dts < latest_dts - slack or (packet.pts > span.end + slack and not packet.is_discard):
+            raise VideoFault(JUMPS_BACK)
+        latest_dts = max(latest_dts, dts)
         yield packet
     if reader.last_pts is None or reader.last_pts < span.last:
         missing_s = reader.seconds(span.end - reader.end)

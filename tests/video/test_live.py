@@ -1,0 +1,126 @@
+import os
+import socket
+import threading
+import time
+from contextlib import contextmanager
+
+import av
+import numpy as np
+import pytest
+
+from mmreswvl.errors import InputError
+from mmreswvl.video import Recording, follow, live
+from tests.video.clips import number_in, numbers_in, write_clip
+
+
+def in_background(work, *args):
+    threading.Thread(target=work, args=args, daemon=True).start()
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 30
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.005)
+
+
+@pytest.fixture
+def fifo(tmp_path):
+    os.mkfifo(tmp_path / "feed")
+    return tmp_path / "feed"
+
+
+@contextmanager
+def serve(data, then_wait=False):
+    """Send data to the first client on loopback."""
+    finished = threading.Event()
+
+    def send():
+        with server.accept()[0] as client:
+            client.sendall(data)
+            if then_wait:
+                finished.wait(60)
+
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        in_background(send)
+        yield f"tcp://127.0.0.1:{server.getsockname()[1]}"
+        finished.set()
+
+
+@pytest.mark.parametrize(
+    ("name", "codec"), [("a.ts", "h264"), ("a.ts", "mpeg2"), ("a.mkv", "hevc"), ("a.h264", "h264")]
+)
+def test_a_pipe_gives_the_frames_of_the_file(tmp_path, fifo, name, codec):
+    path = write_clip(tmp_path / name, 110, codec=codec)
+    in_background(fifo.write_bytes, path.read_bytes())
+    items = list(follow(fifo))
+    assert [(item.second, number_in(item.frame)) for item in items] == [
+        (s, 25 * s) for s in range(5)
+    ]
+    np.testing.assert_array_equal([i.frame for i in items], list(Recording("a", (path,)).frames()))
+
+
+def test_standard_input(tmp_path):
+    saved = os.dup(0)
+    try:
+        with write_clip(tmp_path / "a.ts", 60).open("rb") as file:
+            os.dup2(file.fileno(), 0)
+            assert numbers_in(item.frame for item in follow("-")) == [0, 25, 50]
+    finally:
+        os.dup2(saved, 0)
+        os.close(saved)
+
+
+@pytest.mark.parametrize("name", ["a.ts", "a.mkv"])
+def test_a_second_arrives_before_the_next_is_sent(tmp_path, fifo, name):
+    path = write_clip(tmp_path / name, 100, codec="h264-no-b")
+    with av.open(str(path)) as video:
+        starts = [packet.pos for packet in video.demux()]
+    with follow(fifo) as feed, fifo.open("wb", buffering=0) as pipe, path.open("rb") as file:
+        for second in range(3):
+            pipe.write(file.read(starts[25 * second + 15] - file.tell()))
+            wait_until(lambda: feed.behind_s)
+            assert [item.second for item in feed.take()] == [second]
+
+
+def test_a_slow_consumer_loses_nothing_and_memory_is_bounded(tmp_path, fifo, monkeypatch):
+    monkeypatch.setattr(live, "MAX_WAITING", 8)
+    in_background(fifo.write_bytes, write_clip(tmp_path / "a.ts", 60, 2).read_bytes())
+    feed = follow(fifo)
+    wait_until(lambda: feed.behind_s >= 8)
+    time.sleep(0.1)
+    assert feed.behind_s == 8
+    batch = feed.take(5)
+    assert len(batch) == 5
+    assert numbers_in(item.frame for item in [*batch, *feed]) == list(range(0, 60, 2))
+    assert feed.take() == []
+
+
+def test_a_stream_goes_on_when_the_sender_restarts_its_clock(tmp_path):
+    first = write_clip(tmp_path / "a.ts", 60).read_bytes()
+    second = write_clip(tmp_path / "b.ts", 60, first_number=60).read_bytes()
+    with serve(first + second) as url:
+        assert numbers_in(item.frame for item in follow(url)) == [0, 25, 50, 75, 100]
+
+
+def test_a_stream_goes_on_after_lost_data(tmp_path):
+    data = write_clip(tmp_path / "a.ts", 150, codec="h264-no-b").read_bytes()
+    with serve(data[: len(data) // 3] + data[len(data) // 2 :]) as url:
+        items = list(follow(url))
+    assert (items[-1].second, number_in(items[-1].frame)) == (5, 125)
+
+
+def test_a_silent_stream_is_an_error_after_its_frames(tmp_path, monkeypatch):
+    monkeypatch.setattr(live, "NETWORK_TIMEOUT_S", 0.5)
+    with serve(write_clip(tmp_path / "a.ts", 70).read_bytes(), then_wait=True) as url:
+        feed = follow(url.replace("//", "//user:secret@"))
+        assert [next(feed).second for _ in range(3)] == [0, 1, 2]
+        with pytest.raises(InputError, match=f"^{url}: sent nothing for"):
+            next(feed)
+
+
+def test_a_bad_source_is_named(tmp_path, fifo):
+    in_background(fifo.write_bytes, b"no video")
+    for source in (fifo, tmp_path / "missing"):
+        with pytest.raises(InputError, match=f"{source.name}: cannot be read"):
+            next(follow(source))

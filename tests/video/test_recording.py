@@ -1,0 +1,154 @@
+from fractions import Fraction
+
+import pytest
+from PIL import Image
+
+from mmreswvl.errors import InputError
+from mmreswvl.video import Recording, find_recordings
+from tests.video.clips import draw, numbers_in, on_screen, write_clip
+
+
+def write_frames(folder, numbers, pattern="{}.png"):
+    folder.mkdir(parents=True)
+    for number in numbers:
+        Image.fromarray(draw(number)).save(folder / pattern.format(number))
+    return Recording(folder.name, (folder,))
+
+
+def find(root, files, names=()):
+    for file in files:
+        (root / file).parent.mkdir(parents=True, exist_ok=True)
+        (root / file).touch()
+    return [
+        (recording.name, [str(part.relative_to(root)) for part in recording.parts])
+        for recording in find_recordings([root], names)
+    ]
+
+
+@pytest.mark.parametrize("rate", [25, Fraction(30000, 1001)], ids=str)
+def test_parts_share_one_time_axis(tmp_path, rate):
+    lengths = [37, 3, 60, 41, 9, 50]
+    parts = [
+        write_clip(tmp_path / f"{index}.mp4", length, rate, first_number=sum(lengths[:index]))
+        for index, length in enumerate(lengths)
+    ]
+    recording = Recording("case", tuple(parts))
+    frames = list(recording.frames())
+    assert numbers_in(frames) == on_screen(200, rate)
+    assert {frame.shape for frame in frames} == {(256, 256, 3)}
+    assert recording.duration_s() == pytest.approx(200 / rate)
+
+
+def test_parts_may_differ_in_rate_and_format(tmp_path):
+    first = write_clip(tmp_path / "a.ts", 35, 25, "mpeg2")
+    second = write_clip(tmp_path / "b.mkv", 100, 50, first_number=1000)
+    assert numbers_in(Recording("case", (first, second)).frames()) == [0, 25, 1030, 1080]
+
+
+def test_all_bad_parts_are_named(tmp_path):
+    (tmp_path / "b.mp4").touch()
+    with pytest.raises(InputError, match=r"(?s)a\.mp4: no such file.*b\.mp4: cannot be read"):
+        Recording("case", (tmp_path / "a.mp4", tmp_path / "b.mp4")).duration_s()
+
+
+@pytest.mark.parametrize(
+    ("numbers", "pattern"),
+    [(range(1, 13), "video01_{:06d}.png"), (range(12), "{}.JPG"), (range(0, 300, 25), "{}.png")],
+)
+def test_a_folder_of_frames(tmp_path, numbers, pattern):
+    folder = tmp_path / "frames" / "video01"
+    write_frames(folder, numbers, pattern)
+    (folder / f"._{pattern.format(1)}").touch()
+    (folder / "Thumbs.db").touch()
+    [recording] = find_recordings([tmp_path])
+    assert (recording.name, recording.duration_s()) == ("video01", 12)
+    assert numbers_in(recording.frames()) == list(numbers)
+
+
+@pytest.mark.parametrize(
+    ("numbers", "cause"),
+    [
+        ([1, 2, 4, 5, 9], "lacks 3, 6 to 8$"),
+        ([5, 6], "lacks 1 to 4$"),
+        ([0, 25, 75, 100], "lacks 50$"),
+        ([], "no numbered images"),
+    ],
+)
+def test_holes_among_frames_are_named(tmp_path, numbers, cause):
+    with pytest.raises(InputError, match=cause):
+        write_frames(tmp_path / "case", numbers).duration_s()
+
+
+@pytest.mark.parametrize(
+    ("extra", "cause"),
+    [("2.jpg", "2 is there twice"), ("mask_3.png", "several series"), ("3.png", r"3\.png: cannot")],
+)
+def test_stray_files_among_frames_are_named(tmp_path, extra, cause):
+    recording = write_frames(tmp_path / "case", [1, 2])
+    (tmp_path / "case" / extra).touch()
+    with pytest.raises(InputError, match=cause):
+        list(recording.frames())
+
+
+def test_videos_come_in_natural_order_without_hidden_files(tmp_path):
+    files = ["c10.MP4", "c2.mkv", "more/C3.avi", "._c2.mkv", ".trash/c4.mp4", "a.txt", "c2_1.jpg"]
+    assert find(tmp_path, files) == [
+        ("c2", ["c2.mkv"]),
+        ("C3", ["more/C3.avi"]),
+        ("c10", ["c10.MP4"]),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("files", "names"),
+    [
+        ([f"x_part{number}.mp4" for number in range(1, 12)], ()),
+        (["x - Part 1.mp4", "x - Part 2.mp4"], ()),
+        (["x_1.mp4", "x_2.mp4"], ["x"]),
+        (["x-000.mp4", "x-001.mp4"], ["X"]),
+        (["x (1).mp4", "x (2).mp4"], ["x"]),
+        (["x/VID001.mp4", "x/VID002.mp4"], ["x"]),
+        (["x/1.mp4"], ["x"]),
+    ],
+)
+def test_parts_are_joined(tmp_path, files, names):
+    assert find(tmp_path, files, names) == [("x", files)]
+
+
+@pytest.mark.parametrize(
+    ("files", "names"),
+    [
+        (["x_1.mp4", "x_2.mp4"], ()),
+        (["x_1.mp4", "x_2.mp4"], ["x", "x_1", "x_2"]),
+        (["x1.mp4", "x2.mp4"], ["x"]),
+        (["x/1.mp4", "x/2.mp4"], ()),
+        (["x_part1.mp4", "x_part2.mp4"], ["x_part1", "x_part2"]),
+        (["x_part2.mp4"], ()),
+    ],
+)
+def test_nothing_is_joined_on_a_guess(tmp_path, files, names):
+    assert [parts for _, parts in find(tmp_path, files, names)] == [[file] for file in files]
+
+
+@pytest.mark.parametrize(
+    ("files", "cause"),
+    [
+        (["x_1.mp4", "x_3.mp4"], "parts of 'x', the numbering lacks 2"),
+        (["x_2.mp4"], "lacks 1"),
+        (["x_1.mp4", "x_1.avi"], "1 is there twice"),
+        (["x.mp4", "x_1.mp4"], "2 recordings are named 'x'"),
+        (["a/y.mp4", "b/Y.avi"], "2 recordings are named 'y'"),
+        (["x/left1.mp4", "x/right2.mp4"], "parts of 'x'"),
+        (["notes.txt"], "holds no video"),
+    ],
+)
+def test_what_is_unclear_is_refused(tmp_path, files, cause):
+    with pytest.raises(InputError, match=cause):
+        find(tmp_path, files, ["x"])
+
+
+def test_a_file_counts_once_and_a_missing_one_fails_alone(tmp_path):
+    (tmp_path / "a.mp4").touch()
+    (tmp_path / "loop").symlink_to(tmp_path)
+    found = find_recordings([tmp_path, tmp_path / "a.mp4", tmp_path / "gone.mp4"])
+    assert [recording.name for recording in found] == ["a", "gone"]
