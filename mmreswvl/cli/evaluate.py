@@ -46,11 +46,12 @@ def run(args: argparse.Namespace) -> None:
         method: score(matched.labels, predictions, phases, args.dataset) | {"notes": matched.notes}
         for method, predictions in matched.methods.items()
     }
-    print(summary_table(scores))
+    summary = summary_table(scores)
     if args.out:
         write_json(args.out / "scores.json", combine(scores))
         page = write_report(args.out, matched.labels, matched.methods, scores, phases)
-        print(f"\nReport: {page}")
+        summary += f"\n\nReport: {page}"
+    print(summary)
 
 
 def _phases(given: list[str]) -> list[str]:

@@ -65,12 +65,17 @@ def read_matched(
     matched = Matched(methods={method: {} for method in methods})
     if others := sorted((labels.keys() | predicted) - set(chosen)):
         matched.notes.append(f"Not among the chosen videos, so not scored: {_some(others)}.")
+    cut_s = {}
     for video in chosen:
         guesses = {method: each[video] for method, each in methods.items() if video in each}
         if guesses:
             with problems.collect():
-                _add_video(matched, video, labels[video], guesses)
+                cut_s[video] = _add_video(matched, video, labels[video], guesses)
     problems.raise_if_any()
+    gaps_s = {video: int((seconds < 0).sum()) for video, seconds in matched.labels.items()}
+    for cause, lost_s in (("At the end of one side only", cut_s), ("Without a phase", gaps_s)):
+        if lost := [f"{seconds} s of {video}" for video, seconds in lost_s.items() if seconds]:
+            matched.notes.append(f"{cause}, so not scored: {', '.join(lost)}.")
     return matched
 
 
@@ -86,8 +91,8 @@ def _find(
 
 def _add_video(
     matched: Matched, video: str, truth: VideoLabels, guesses: Mapping[str, VideoLabels]
-) -> None:
-    """Cut one video to the seconds that every side has."""
+) -> int:
+    """Add the seconds of one video that every side has, and return how many were cut off."""
     lengths = [len(guess.labels) for guess in guesses.values()]
     labelled_s = max(len(truth.labels), *lengths) if truth.afterwards >= 0 else len(truth.labels)
     lengths = [
@@ -116,11 +121,7 @@ def _add_video(
         problems.append(f"{truth.path}: no second of {video} has a phase")
     if problems:
         raise InputError(*problems)
-
-    if cut_s := max(labelled_s, *lengths) - common_s:
-        matched.notes.append(f"{video}: the last {cut_s} s are not on every side, so not scored.")
-    if gaps_s := np.count_nonzero(labels < 0):
-        matched.notes.append(f"{video}: {gaps_s} s are unlabelled or excluded, so not scored.")
+    return max(labelled_s, *lengths) - common_s
 
 
 def _some(videos: Sequence[str], shown: int = 10) -> str:

@@ -23,8 +23,12 @@ _FLOOR = 0.005
 _ANY_START = 0.1
 # In tuning, each change of phase costs as much as this many wrong seconds.
 _CHANGE_COST_S = 2
-# No trust is tried under which the clearest evidence needs longer to force an unseen change.
-_MAX_PATIENCE_S = 60
+_WEIGHTS = (0.02, 0.04, 0.08, 0.15, 0.3, 0.5, 0.7, 1.0, 1.5, 2.0, 4.0)
+_SURPRISES = (1e-4, 1e-8, 1e-16, 1e-32)
+# Whatever validation favours, the clearest evidence must force an unseen change within this time,
+# and must outweigh this many times the pull that ends an overlong phase.
+_MAX_PATIENCE_S = 90
+_MIN_HOLD = 3
 
 
 class Trust(NamedTuple):
@@ -34,15 +38,6 @@ class Trust(NamedTuple):
     """The power to which they are raised. Neighbouring seconds repeat each other's mistakes."""
     surprise: float
     """The probability, each second, of a jump to any stage of any phase."""
-
-
-_CANDIDATES = [
-    Trust(weight, surprise)
-    for weight, surprise in product(
-        (0.02, 0.04, 0.08, 0.15, 0.3, 0.5, 0.7, 1.0, 1.5, 2.0, 4.0), (1e-4, 1e-8, 1e-16, 1e-32)
-    )
-    if np.log(surprise) / (weight * np.log(_FLOOR)) <= _MAX_PATIENCE_S
-]
 
 
 @dataclass(frozen=True)
@@ -111,17 +106,18 @@ class WorkflowPrior:
         least_accuracy, least_merit = self._judge(as_given, truths)
         prior = replace(self, confusion=_confusion_shares(truths, as_given, len(self.stages)))
 
+        trusts = self._candidates()
         filtered, smoothed = [], []
         for video in videos:
-            evidence = prior._evidence(video, _CANDIDATES)
-            beliefs = prior._forward(evidence, _CANDIDATES)
+            evidence = prior._evidence(video, trusts)
+            beliefs = prior._forward(evidence, trusts)
             filtered.append(prior._by_phase(beliefs).argmax(-1))
-            prior._add_future(beliefs, evidence, _CANDIDATES)
+            prior._add_future(beliefs, evidence, trusts)
             smoothed.append(prior._by_phase(beliefs).argmax(-1))
 
         def best(outputs: list[np.ndarray]) -> Trust | None:
             chosen, chosen_merit = None, least_merit
-            for index, trust in enumerate(_CANDIDATES):
+            for index, trust in enumerate(trusts):
                 accuracy, merit = self._judge([video[:, index] for video in outputs], truths)
                 if accuracy >= least_accuracy and merit > chosen_merit:
                     chosen, chosen_merit = trust, merit
@@ -184,12 +180,22 @@ class WorkflowPrior:
     @cached_property
     def _moves(self) -> np.ndarray:
         """(S, S): the probability of going from one stage to another within a second."""
-        rates = np.divide(self.stages, self.mean_durations_s)
+        rates = np.minimum(np.divide(self.stages, self.mean_durations_s), 0.5)  # any stage can last
         exits = self._entries + self.stages - 1
         moves = np.diag(rates[self._phase_of][:-1], k=1)
         moves[exits] = 0
         moves[np.ix_(exits, self._entries)] = rates[:, None] * self.following
         return moves + np.diag(np.maximum(1 - moves.sum(axis=1), 0))
+
+    def _candidates(self) -> list[Trust]:
+        """The trusts to try. Ties go to the first, which gives way to the model soonest."""
+        pull = -np.log(self._moves.diagonal().min())
+        patience_s = {}
+        for weight, surprise in product(_WEIGHTS, _SURPRISES):
+            push = -weight * np.log(_FLOOR)
+            if push >= _MIN_HOLD * pull and (wait_s := -np.log(surprise) / push) <= _MAX_PATIENCE_S:
+                patience_s[Trust(weight, surprise)] = wait_s
+        return sorted(patience_s, key=patience_s.__getitem__)
 
     def _evidence(self, probabilities: np.ndarray, trusts: Sequence[Trust]) -> np.ndarray:
         """(T, C, P): how well each phase explains each second, under each of C trusts."""
@@ -271,5 +277,5 @@ def _confusion_shares(
 def _change_rate(output: np.ndarray, truth: np.ndarray) -> float:
     """The changes of phase beyond those of the labels, per labelled second."""
     kept = truth >= 0
-    made, needed = (np.count_nonzero(np.diff(side[kept])) for side in (output, truth))
-    return max(made - needed, 0) / np.count_nonzero(kept)
+    made, needed = (int(np.count_nonzero(np.diff(side[kept]))) for side in (output, truth))
+    return max(made - needed, 0) / int(kept.sum())

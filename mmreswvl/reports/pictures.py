@@ -25,7 +25,6 @@ def draw_ribbons(
     paths: Sequence[Path],
     videos: Mapping[str, Mapping[str, np.ndarray]],
     phases: Sequence[str],
-    caption: str = "",
 ) -> None:
     """Draw every video's rows over one time axis, and save the picture to each of `paths`.
 
@@ -56,7 +55,7 @@ def draw_ribbons(
             axes.text(
                 -0.01, middle, name, transform=axes.get_yaxis_transform(), ha="right", va="center"
             )
-        axes.set_xlabel(f"Minutes\n{caption}".strip())
+        axes.set_xlabel("Minutes")
         axes.spines[["left", "top", "right"]].set_visible(False)
         axes.legend(
             [Patch(color=colour) for _, colour in key.values()],

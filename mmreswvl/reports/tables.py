@@ -32,8 +32,8 @@ def summary_table(scores: Scores) -> str:
     tables = [strict_table(scores), segment_table(scores), relaxed_table(scores)]
     tables.append(comparison_table(scores))
     parts = [_plain_text(table) for table in tables if table.rows]
-    heading = textwrap.wrap(one_line(scope(first)), 100, break_on_hyphens=False)
-    heading += map(one_line, first.get("notes", ()))
+    sentences = map(one_line, [scope(first), *first.get("notes", ())])
+    heading = [textwrap.fill(sentence, 100, break_on_hyphens=False) for sentence in sentences]
     return "\n\n".join(["\n".join(heading), *parts])
 
 

@@ -1,0 +1,162 @@
+import json
+
+import numpy as np
+import pytest
+
+from mmreswvl.annotations import BENCHMARKS
+from mmreswvl.cli import main
+from mmreswvl.evaluation import score
+from mmreswvl.inference.timeline import Timeline
+from mmreswvl.reports import write_predictions, write_timeline
+from mmreswvl.video import Recording
+from tests.evaluation.sequences import runs
+
+PHASES = BENCHMARKS["cholec80"].phases
+CHOLEC80 = ("--dataset", "cholec80")
+TRUTH = runs((0, 10), (1, 20), (2, 10), (6, 10))
+GUESS = runs((0, 13), (1, 5), (3, 2), (1, 10), (2, 8), (6, 12))
+
+
+@pytest.fixture(autouse=True)
+def without_pictures(monkeypatch):
+    """They take most of the time, and have tests of their own."""
+    for drawing in ("draw_ribbons", "draw_confusions"):
+        monkeypatch.setattr(f"mmreswvl.reports.report.{drawing}", lambda *_: None)
+
+
+@pytest.fixture
+def evaluate(tmp_path, capsys):
+    """Run the command, and return scores.json or the error's text."""
+
+    def run(*arguments):
+        failed = main(["evaluate", "--out", str(tmp_path / "out"), *map(str, arguments)])
+        if failed:
+            return capsys.readouterr().err
+        return json.loads((tmp_path / "out/scores.json").read_text())
+
+    return run
+
+
+def write(folder, videos, step=25, repeat=1, header="", cell=str):
+    folder.mkdir(parents=True, exist_ok=True)
+    for video, seconds in videos.items():
+        rows = (
+            f"{step * i}\t{cell(phase)}\n" for i, phase in enumerate(np.repeat(seconds, repeat))
+        )
+        (folder / f"{video}-phase.txt").write_text(header + "".join(rows))
+    return folder
+
+
+def write_root(root, numbers):
+    videos = {f"video{number:02d}": TRUTH for number in numbers}
+    write(root / "phase_annotations", videos, 1, 25, "Frame\tPhase\n", PHASES.__getitem__)
+    return root
+
+
+def test_real_predictions_meet_three_outside_scorers(evaluate, real_data):
+    def check(actual, expected):
+        for key, value in expected.items():
+            if isinstance(value, dict):
+                check(actual[key], value)
+            else:
+                assert actual[key] == pytest.approx(value, abs=0.001), key
+
+    folder = real_data / "predictions"
+    result = evaluate(folder / "labels", folder / "tmrnet", *CHOLEC80)
+    check(result, json.loads((folder / "expected.json").read_text()))
+
+
+def test_every_form_of_the_same_predictions_scores_the_same(evaluate, tmp_path):
+    videos = {"video41": GUESS}
+    write_predictions(tmp_path / "work_dir/predictions", videos, PHASES)
+    timeline = Timeline(np.eye(7)[GUESS], PHASES)
+    write_timeline(
+        tmp_path / "predicted/video41", Recording("video41", (tmp_path,)), timeline, "online"
+    )
+    forms = [
+        write(tmp_path / "seconds", videos),
+        write(tmp_path / "counted", videos, step=1),
+        write(tmp_path / "frames", videos, step=1, repeat=25),
+        write(tmp_path / "named", videos, 1, 25, "Frame\tPhase\n", PHASES.__getitem__),
+        tmp_path / "work_dir",
+        tmp_path / "predicted",
+        tmp_path / "predicted/video41/segments.csv",
+    ]
+    expected = score({"video41": TRUTH}, videos, PHASES, "cholec80") | {"notes": []}
+    assert expected["accuracy"]["mean"] == 86
+    for labels in (write_root(tmp_path / "root", [41]), write(tmp_path / "l", {"video41": TRUTH})):
+        for predictions in forms:
+            assert evaluate(labels, predictions, *CHOLEC80) == expected, predictions
+
+
+def test_several_methods_are_compared(evaluate, tmp_path, capsys):
+    labels = write(tmp_path / "labels", {"video01": TRUTH, "video02": TRUTH})
+    old = write(tmp_path / "old/predictions", {"video01": GUESS, "video02": GUESS})
+    new = write(tmp_path / "new/predictions", {"video01": TRUTH, "video02": GUESS})
+    result = evaluate(labels, old, new, *CHOLEC80)
+    assert list(result["methods"]) == ["old/predictions", "new/predictions"]
+    assert result["comparisons"][0]["difference"] == pytest.approx(7)
+    printed = capsys.readouterr().out
+    assert "new/predictions vs old/predictions" in printed
+    assert "strict" in printed and "video02" in printed
+    assert "name of its own" in evaluate(labels, old, new, *CHOLEC80, "--names", "x", "x")
+
+
+def test_a_root_stands_for_its_test_split_unless_videos_are_named(evaluate, tmp_path):
+    root = write_root(tmp_path / "root", [1, 41, 42])
+    test = write(tmp_path / "test", {"video41": GUESS, "video42": GUESS})
+    mixed = write(tmp_path / "mixed", {"video01": GUESS, "video41": GUESS})
+    result = evaluate(root, test, *CHOLEC80)
+    assert result["videos"] == ["video41", "video42"]
+    assert "video01" in result["notes"][0]
+    error = evaluate(root, mixed, *CHOLEC80)
+    assert "no predictions for video42" in error and "video01 is not in the test split" in error
+    assert evaluate(root, mixed, *CHOLEC80, "--videos", 1, 41)["videos"] == ["video01", "video41"]
+    assert evaluate(root, test, *CHOLEC80, "--videos", "41-42")["videos"] == result["videos"]
+    assert "no labels for video43" in evaluate(root, test, *CHOLEC80, "--split", "test")
+
+
+def test_a_small_difference_in_length_is_said(evaluate, tmp_path, capsys):
+    labels = write(tmp_path / "labels", {"video01": TRUTH})
+    result = evaluate(labels, write(tmp_path / "short", {"video01": TRUTH[:-2]}), *CHOLEC80)
+    assert result["per_video"]["video01"]["scored_s"] == 48
+    for text in (
+        *result["notes"],
+        capsys.readouterr().out,
+        (tmp_path / "out/report.html").read_text(),
+    ):
+        assert "not scored: 2 s of video01" in text
+
+
+@pytest.mark.parametrize(
+    ("videos", "place", "cause"),
+    [
+        ({"video01": GUESS}, "ours", "no predictions for video02"),
+        ({"video01": GUESS, "video02": GUESS, "video03": GUESS}, "video03-phase.txt", "no labels"),
+        ({"video01": GUESS, "video02": GUESS[:-3]}, "video02-phase.txt", "47 s"),
+        ({"video01": GUESS, "video02": [*GUESS, 6, 6, 6]}, "video02-phase.txt", "53 s"),
+        ({"video01": GUESS, "video02": GUESS + 1}, "video02-phase.txt", "out of range"),
+        ({"video01": GUESS, "video02": []}, "video02-phase.txt", "empty"),
+        (dict.fromkeys(["video01", "video02"], GUESS.clip(1)), "-phase.txt", "from 0 or from 1"),
+    ],
+)
+def test_bad_input_stops_with_its_file_and_cause(evaluate, tmp_path, videos, place, cause):
+    labels = write(tmp_path / "labels", {"video01": TRUTH, "video02": TRUTH})
+    error = evaluate(labels, write(tmp_path / "ours", videos), *CHOLEC80)
+    assert place in error and cause in error
+    assert not (tmp_path / "out").exists()
+
+
+def test_own_phases_against_a_table_with_gaps(evaluate, tmp_path):
+    phases = ["=cut", "sew, <b>close</b>"]
+    table = tmp_path / "labels.csv"
+    table.write_text('video,phase,start_s,end_s\na,=cut,2,10\na,"sew, <b>close</b>",12,20\n')
+    write_predictions(tmp_path / "ours", {"a": runs((0, 16), (1, 14))}, phases)
+    result = evaluate(table, tmp_path / "ours", "--phases", *phases)
+    assert result["confusion_matrix"] == [[8, 0], [4, 4]]
+    assert result["notes"] == ["Without a phase, so not scored: 14 s of a."]
+    assert result["relaxed_legacy"] is None
+    write_predictions(tmp_path / "whole", {"a": runs((0, 20))}, phases)
+    assert "4 labelled s of a have no prediction" in evaluate(
+        tmp_path / "whole", table, "--phases", *phases
+    )

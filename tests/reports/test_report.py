@@ -1,0 +1,59 @@
+import numpy as np
+import pytest
+from PIL import Image, ImageColor
+
+from mmreswvl.evaluation import score
+from mmreswvl.reports import draw_ribbons, summary_table, write_report
+from mmreswvl.reports.palette import colour_of
+from tests.evaluation.sequences import names, runs
+
+PHASES = ["<img src=x>", r"$\broken{$", "_切開"]
+LABELS = {"good": runs((0, 10), (1, 10), (2, 20)), "<b>bad</b>": runs((-1, 5), (0, 10), (2, 10))}
+METHODS = {
+    "<script>": {"good": LABELS["good"], "<b>bad</b>": runs((0, 25))},
+    "\x1b[2Jnew": {"good": runs((0, 20), (2, 20)), "<b>bad</b>": runs((1, 15), (2, 10))},
+}
+SCORES = {method: score(LABELS, each, PHASES) for method, each in METHODS.items()}
+
+
+@pytest.fixture(scope="module")
+def report(tmp_path_factory):
+    return write_report(tmp_path_factory.mktemp("report"), LABELS, METHODS, SCORES, PHASES)
+
+
+def test_pictures_and_tables_lie_beside_the_page(report):
+    for picture in ("ribbons", "confusion"):
+        assert report.with_name(f"{picture}.pdf").read_bytes().startswith(b"%PDF")
+        assert report.with_name(f"{picture}.png").read_bytes().startswith(b"\x89PNG")
+    table = report.with_name("summary.md").read_text(encoding="utf-8")
+    assert "75.00 ± 35.36" in table and "strict" in table and "2 videos: good" in table
+
+
+def test_the_page_shows_names_as_text_and_the_worst_video_first(report, page):
+    page.goto(report.as_uri())
+    assert page.locator("img, b, script").count() == 0
+    assert page.locator(".video h3").all_inner_texts() == ["<b>bad</b>", "good"]
+    assert page.locator(".legend > span").all_inner_texts() == [*PHASES, "unlabelled"]
+    assert page.locator("td").all_inner_texts()[:2] == ["<script>", "75.00 ± 35.36"]
+    ribbon = page.locator(".video").last.locator(".ribbon").first
+    widths = [path.bounding_box()["width"] for path in ribbon.locator("path").all()]
+    assert np.divide(widths, ribbon.bounding_box()["width"]) == pytest.approx(
+        [0.25, 0.25, 0.5], 0.01
+    )
+
+
+def test_the_terminal_gets_no_control_characters():
+    text = summary_table(SCORES)
+    assert "\x1b" not in text and "75.00 ± 35.36" in text
+
+
+def test_a_ribbon_gives_each_phase_and_gap_its_own_colour_and_width(tmp_path):
+    seconds = dict(zip(range(-2, 16), range(10, 28), strict=True))
+    draw_ribbons([tmp_path / "r.png"], {"case": {"Labels": runs(*seconds.items())}}, names(16))
+    pixels = np.asarray(Image.open(tmp_path / "r.png").convert("RGB"))
+    colours = [ImageColor.getrgb(colour_of(label)) for label in seconds]
+    counts = np.array([(pixels == colour).all(-1).sum(1) for colour in colours])
+    widths = counts[:, counts.min(0).argmax()]
+    expected = np.array(list(seconds.values()))
+    assert len(set(colours)) == len(colours)
+    assert widths / widths.sum() == pytest.approx(expected / expected.sum(), abs=0.002)

@@ -1,0 +1,106 @@
+import csv
+
+import numpy as np
+import pytest
+
+from mmreswvl.inference.timeline import Timeline
+from mmreswvl.reports import write_timeline
+from mmreswvl.video import Recording
+from tests.video.clips import write_clip
+
+PHASES = ("=cut", "</script><b>a & b</b>\n\n-->", "close")
+ROWS = [[0.9, 0.1, 0], [0.2, 0.5, 0.3], [0, 0.8, 0.2], [0, 0, 1]]
+TIMELINE = Timeline(np.repeat(np.float32(ROWS), [3, 2, 2, 3], axis=0), PHASES)
+
+
+def read(path):
+    with path.open(encoding="utf-8", newline="") as file:
+        return list(csv.reader(file))
+
+
+def open_review(page, folder, parts, mode="online"):
+    page.goto(write_timeline(folder / "out", Recording("case", parts), TIMELINE, mode).as_uri())
+
+
+def wait_for_video(page, name, time_s):
+    page.wait_for_function(
+        """([name, time]) => {
+            const video = document.querySelector("video");
+            return decodeURIComponent(video.currentSrc).endsWith(name) && video.readyState > 1
+                && !video.seeking && Math.abs(video.currentTime - time) < 0.01;
+        }""",
+        arg=[name, time_s],
+    )
+
+
+def test_tables_and_subtitles(tmp_path):
+    write_timeline(tmp_path, Recording("+case", (tmp_path,)), TIMELINE, "offline")
+    seconds = read(tmp_path / "seconds.csv")
+    assert seconds[:2] == [
+        ["time_s", "phase", "'=cut", *PHASES[1:]],
+        ["0", "'=cut", "0.9", "0.1", "0.0"],
+    ]
+    assert len(seconds) == 11
+    assert read(tmp_path / "segments.csv") == [
+        ["video", "phase", "start_s", "end_s"],
+        ["'+case", "'=cut", "0", "3"],
+        ["'+case", PHASES[1], "3", "7"],
+        ["'+case", "close", "7", "10"],
+    ]
+    assert read(tmp_path / "durations.csv")[2] == ["'+case", PHASES[1], "4", "offline"]
+    assert (tmp_path / "phases.vtt").read_text().split("\n\n") == [
+        "WEBVTT",
+        "NOTE offline",
+        "00:00:00.000 --> 00:00:03.000\n=cut",
+        "00:00:03.000 --> 00:00:07.000\n&lt;/script&gt;&lt;b&gt;a &amp; b&lt;/b&gt; --&gt;",
+        "00:00:07.000 --> 00:00:10.000\nclose\n",
+    ]
+
+
+def test_clicks_move_the_video_across_its_parts(tmp_path, page):
+    first, second = tmp_path / "a #1 ü%.mp4", tmp_path / "b.mp4"
+    write_clip(first, 23, rate=5)
+    write_clip(second, 27, rate=5)
+    open_review(page, tmp_path, (first, second), "offline")
+    wait_for_video(page, first.name, 0)
+    assert page.inner_text("#mode") == "Offline"
+    assert page.locator("b, img").count() == 0
+
+    page.click("#segments button >> text=close")
+    wait_for_video(page, second.name, 7 - 4.6)
+    assert (page.inner_text("#time"), page.inner_text("#phase")) == ("00:00:07", "close")
+
+    page.click("#next-doubt")
+    wait_for_video(page, first.name, 3)
+    assert page.inner_text("#certainty") == "50 %, doubtful"
+    marked = page.evaluate(
+        "(({x, width}) => [x, width])(document.querySelector('#doubts').getBBox())"
+    )
+    assert marked == [3, 2]
+
+    page.click(
+        "#track", position={"x": 0.45 * page.locator("#track").bounding_box()["width"], "y": 9}
+    )
+    wait_for_video(page, first.name, 4)
+    page.evaluate("Object.assign(document.querySelector('video'), {playbackRate: 4}).play()")
+    page.wait_for_selector("#phase:text('close')")
+
+
+def test_the_video_is_found_after_the_page_has_moved(tmp_path, page):
+    write_clip(tmp_path / "a.mp4", 10, rate=1)
+    recording = Recording("a", (tmp_path / "a.mp4",))
+    report = write_timeline(tmp_path / "far/away", recording, TIMELINE, "online")
+    page.goto(report.rename(tmp_path / "report.html").as_uri())
+    wait_for_video(page, "a.mp4", 0)
+    assert page.is_hidden("#problem")
+
+
+@pytest.mark.parametrize(("name", "cause"), [("a.mpg", "cannot play a.mpg"), ("", "of frames")])
+def test_without_a_player_the_page_says_why_and_still_works(tmp_path, page, name, cause):
+    if name:
+        write_clip(tmp_path / name, 25, codec="mpeg2")
+    open_review(page, tmp_path, (tmp_path / name,))
+    assert cause in page.wait_for_selector("#problem").inner_text()
+    assert page.is_hidden("video")
+    page.click("#durations button >> text=close")
+    assert page.inner_text("#time") == "00:00:07"
