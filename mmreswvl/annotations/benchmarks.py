@@ -13,6 +13,7 @@ from mmreswvl.annotations.options import TableOptions
 from mmreswvl.annotations.phase_numbers import PhaseNumbers
 from mmreswvl.annotations.problems import Problems
 from mmreswvl.annotations.seconds import label_seconds
+from mmreswvl.annotations.tracks import SAMPLES
 from mmreswvl.errors import InputError
 from mmreswvl.video import Recording
 
@@ -74,8 +75,8 @@ class Benchmark:
         track, *others = read_all_tracks(
             [path], options, lambda frames: self.label_rate if frames.step == 1 else BENCHMARK_FPS
         )
-        if others:
-            raise InputError(f"{path}: holds the labels of several videos")
+        if others or track.kind != SAMPLES:
+            raise InputError(f"{path}: is not one video's labels, row by row under Frame and Phase")
         return label_seconds(track, PhaseNumbers(self.phases, options, [track]), options.overlap)
 
 

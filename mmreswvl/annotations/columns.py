@@ -78,7 +78,7 @@ def columns_without_header(cells: Sequence[object], options: TableOptions) -> Co
     if not given:
         if len(texts) < 2 or not is_time(texts[0]) or not texts[1] or any(texts[2:]):
             return None
-        unit = None if re.search(r"[.,:]\d", texts[0]) else "frames"
+        unit = "frames" if re.fullmatch(r"\d+(\.0)?|.*\.[a-zA-Z]+", texts[0]) else None
         return {"time": Column(0, "column 1", unit), "phase": Column(1, "column 2")}
     if not all(name.isdecimal() and 0 < int(name) <= len(cells) for name in given.values()):
         return None

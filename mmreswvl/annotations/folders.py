@@ -23,11 +23,12 @@ def find_tables(path: Path) -> list[Path]:
         raise InputError(f"{path}: no such file or folder")
     if not path.is_dir():
         return [path]
-    for pattern in ("predictions/*.csv", "seconds.csv", "*/seconds.csv", "*/segments.csv"):
+    # A user's labels may have predictions below them, and must not be mistaken for those.
+    is_run = (path / "scores.json").exists()
+    own_outputs = ("predictions/*.csv", "*/seconds.csv", "*/segments.csv")
+    for pattern in ("seconds.csv", *(own_outputs if is_run else ()), "*", *own_outputs):
         if files := sorted(filter(_is_table, path.glob(pattern))):
             return files
-    if files := sorted(filter(_is_table, path.iterdir())):
-        return files
     raise InputError(f"{path}: holds no CSV, TSV, txt or xlsx file")
 
 

@@ -47,7 +47,12 @@ def read_label_set(
         options.fps, benchmark.label_rate if benchmark else None, lambda v: like.get(name_of(v))
     )
     tracks = read_all_tracks(find_tables(path), options, rates, mixed=True)
-    if benchmark and all(_is_own_label_file(track, benchmark) for track in tracks):
+    is_stated = bool(like) and options.first_phase is not None  # Predictions may copy file names.
+    if (
+        benchmark
+        and not is_stated
+        and all(_is_own_label_file(track, benchmark) for track in tracks)
+    ):
         options = replace(options, first_phase=benchmark.first_number)
     numbers = PhaseNumbers(phases, options, tracks)
     for track in tracks:

@@ -20,7 +20,7 @@ def tidy(cell: object) -> str:
 
 def label_key(label: object) -> str:
     """Equal for `Calot triangle`, `calot_triangle` and `CalotTriangle`, and for `2` and `2.0`."""
-    key = re.sub(r"[ _]", "", tidy(label).casefold())
+    key = re.sub(r"[ _]", "", unicodedata.normalize("NFKC", tidy(label)).casefold())
     return re.sub(r"^0*(\d+)[.,]0+$", r"\1", key)
 
 

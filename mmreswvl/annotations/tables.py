@@ -47,6 +47,7 @@ class Table:
     has_header: bool
     cells: pd.DataFrame
     """Columns by position, and rows by the number that an editor shows."""
+    delimiter: str | None = None
 
     def place(self, *rows: int) -> str:
         """Where a message's subject is: `a.csv, line 3` or `a.xlsx, sheet 'B', rows 3 and 4`."""
@@ -98,24 +99,31 @@ def _read_workbook(path: Path, options: TableOptions) -> list[Table]:
         cells = pd.DataFrame(rows, index=range(1, len(rows) + 1), dtype=object).iloc[first:]
         cells = cells.where(cells.notna(), "")
         video = video_of_file(title if len(layouts) > 1 else path.stem)
-        tables.append(_table(path, title, video, columns, has_header, cells))
+        tables.append(Table(path, title, video, columns, has_header, _data_rows(cells, columns)))
     return tables
 
 
-def _read_text(path: Path, options: TableOptions) -> Table:
-    encodings = [options.encoding] if options.encoding else _ENCODINGS
+def _decode(path: Path, encoding: str | None) -> str:
+    encodings = [encoding] if encoding else _ENCODINGS
     decoded = charset_normalizer.from_bytes(
         path.read_bytes(), cp_isolation=encodings, threshold=1.0
     ).best()
-    text = "\0" if decoded is None else str(decoded).rstrip(" \t\r\n\x1a")
-    if "\0" in text:
+    if decoded is None:
         raise InputError(
-            f"{path}: is not text in {options.encoding or 'UTF-8, UTF-16 or Windows-1252'}; "
+            f"{path}: is not text in {encoding or 'UTF-8, UTF-16 or Windows-1252'}; "
             "save it as CSV UTF-8, or name its encoding with --encoding"
         )
-    if len(text) > MAX_ROWS and max(text.count("\n"), text.count("\r")) > MAX_ROWS:
+    text = str(decoded).replace("\r\n", "\n").replace("\r", "\n").rstrip(" \t\n\x1a")
+    if "\0" in text:
+        line = text.count("\n", 0, text.index("\0")) + 1
+        raise InputError(f"{path}, line {line}: holds a NUL byte, so is damaged or not text")
+    if len(text) > MAX_ROWS and text.count("\n") > MAX_ROWS:
         raise InputError(f"{path}: has more than the limit of {MAX_ROWS:,} rows")
+    return text
 
+
+def _read_text(path: Path, options: TableOptions) -> Table:
+    text = _decode(path, options.encoding)
     heads = {delimiter: _head(text, delimiter) for delimiter in _DELIMITERS}
     # Titles hold spaces too, so those part only a frame from its phase.
     heads[" "] = [row if len(list(filter(None, row))) == 2 else [] for row in heads[" "]]
@@ -142,7 +150,7 @@ def _read_text(path: Path, options: TableOptions) -> Table:
         low_memory=False,
     )
     cells.index = pd.RangeIndex(first + 1, first + 1 + len(cells))
-    table = _table(path, None, video, columns, has_header, cells)
+    table = Table(path, None, video, columns, has_header, _data_rows(cells, columns), delimiter)
     for position in positions[width:]:
         if any(map(tidy, cells[position].cat.categories)):
             row = cells.index[cells[position].map(tidy).astype(bool).to_numpy().argmax()]
@@ -200,22 +208,14 @@ def _no_header(path: Path, rows: _Rows, options: TableOptions) -> InputError:
     )
 
 
-def _table(
-    path: Path,
-    sheet: str | None,
-    video: str,
-    columns: Columns,
-    has_header: bool,
-    cells: pd.DataFrame,
-) -> Table:
-    """The table without its empty rows and the headers that joined files repeat."""
-    start = columns.get("start") or columns["time"]
-    if not pd.api.types.is_integer_dtype(cells[start.position]):
-        empty = np.ones(len(cells), bool)
-        header = empty.copy()
-        for role in columns.keys() - {"video", "patient", "split"}:
-            codes, texts = distinct_texts(cells[columns[role].position])
-            empty &= np.array([not text for text in texts], bool)[codes]
-            header &= np.array([text == columns[role].title for text in texts], bool)[codes]
-        cells = cells[~(empty | header)]
-    return Table(path, sheet, video, columns, has_header, cells)
+def _data_rows(cells: pd.DataFrame, columns: Columns) -> pd.DataFrame:
+    """The cells without empty rows, and without the headers that joined files repeat."""
+    if pd.api.types.is_integer_dtype(cells[(columns.get("start") or columns["time"]).position]):
+        return cells
+    empty = np.ones(len(cells), bool)
+    header = empty.copy()
+    for role in columns.keys() - {"video", "patient", "split"}:
+        codes, texts = distinct_texts(cells[columns[role].position])
+        empty &= np.array([not text for text in texts], bool)[codes]
+        header &= np.array([text == columns[role].title for text in texts], bool)[codes]
+    return cells[~(empty | header)]

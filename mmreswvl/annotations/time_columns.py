@@ -28,7 +28,7 @@ def read_times(table: Table, options: TableOptions) -> tuple[np.ndarray, np.ndar
         raise InputError(f"{table.place()}: some times are in frames and others are not")
 
     cells = {role: table.cells[column.position] for role, column in columns.items()}
-    notation = _Notation(list(cells.values()), shared_unit, options)
+    notation = _Notation(table, list(cells.values()), shared_unit, options)
     problems = Problems()
     values = {}
     for role in columns:
@@ -43,15 +43,19 @@ def read_times(table: Table, options: TableOptions) -> tuple[np.ndarray, np.ndar
 class _Notation:
     """How a table writes its times, as far as the options or its own cells show."""
 
-    def __init__(self, columns: list[pd.Series], unit: str | None, options: TableOptions) -> None:
-        texts = [
-            tidy(cell)
-            for column in columns
-            if not pd.api.types.is_integer_dtype(column)
-            for cell in column.unique()
-            if isinstance(cell, str)
-        ]
-        self.decimal = options.decimal or times.decimal_mark(texts, unit in ("s", "min"))
+    def __init__(
+        self, table: Table, columns: list[pd.Series], unit: str | None, options: TableOptions
+    ) -> None:
+        texts = []
+        for column in columns:
+            if pd.api.types.is_integer_dtype(column):
+                texts.append(str(column.max()))  # One whole number tells as much as all of them.
+            else:
+                texts += [tidy(cell) for cell in column.unique() if isinstance(cell, str)]
+        numbers = [times.split_unit(text)[0] for text in texts]
+        # Where commas part the cells, nobody groups thousands with points.
+        plain = table.delimiter == "," and unit != "frames" and "," not in "".join(numbers)
+        self.decimal = options.decimal or ("." if plain else times.decimal_mark(numbers, unit))
         self.short_clock_unit = options.time_unit or times.short_clock_unit(texts)
 
     def read(self, cell: object, unit: str | None) -> float:
@@ -59,7 +63,9 @@ class _Notation:
         if times.is_clock(text) and unit != "frames":
             stated = unit in ("mm:ss", "hh:mm")
             return times.parse_clock(text, unit if stated else self.short_clock_unit)
-        number = times.parse_number(text, self.decimal if isinstance(cell, str) else ".")
+        digits, own_unit = times.split_unit(text) if unit != "frames" else (text, None)
+        unit = own_unit or unit
+        number = times.parse_number(digits, self.decimal if isinstance(cell, str) else ".")
         if number == 0 or unit == "frames":
             return number
         if unit not in times.SECONDS_IN:
@@ -73,7 +79,7 @@ class _Notation:
 def _read_column(
     table: Table, role: str, cells: pd.Series, unit: str | None, notation: _Notation
 ) -> np.ndarray:
-    if pd.api.types.is_integer_dtype(cells) and unit == "frames" and cells.min() >= 0:
+    if pd.api.types.is_integer_dtype(cells) and unit in ("frames", "s") and cells.min() >= 0:
         return cells.to_numpy(float)
     codes, distinct = pd.factorize(cells)
     values = np.zeros(len(distinct))

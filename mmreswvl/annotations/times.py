@@ -21,7 +21,13 @@ def is_clock(text: str) -> bool:
     return ":" in text and _CLOCK.fullmatch(text) is not None
 
 
-def decimal_mark(texts: Iterable[str], fractions_are_usual: bool) -> str | None:
+def split_unit(text: str) -> tuple[str, str | None]:
+    """`("21.5", "s")` for `21.5 s`."""
+    match = re.fullmatch(r"(.*\d) ?(s|ms|min)", text)
+    return (match[1], match[2]) if match else (text, None)
+
+
+def decimal_mark(texts: Iterable[str], unit: str | None) -> str | None:
     """The decimal mark that a table's numbers show, or None if `1.234` could be either."""
     numbers = [text for text in texts if _NUMBER.fullmatch(text)]
     doubtful = {text[-4] for text in numbers if _THOUSANDS_OR_DECIMALS.fullmatch(text)}
@@ -33,11 +39,13 @@ def decimal_mark(texts: Iterable[str], fractions_are_usual: bool) -> str | None:
             shown.add(_other_mark(marks[-1]) if repeated else marks[-1])
     if shown:
         return shown.pop() if len(shown) == 1 else None
+    if len(doubtful) != 1:
+        return None
+    if unit == "frames":
+        return _other_mark(doubtful.pop())
     # Seconds that all have three decimals are common; seconds that all pass 999 are not.
     no_plain_number = not any(text.isdecimal() and int(text) for text in numbers)
-    return (
-        doubtful.pop() if len(doubtful) == 1 and fractions_are_usual and no_plain_number else None
-    )
+    return doubtful.pop() if unit in ("s", "min") and no_plain_number else None
 
 
 def short_clock_unit(texts: Iterable[str]) -> str | None:

@@ -132,9 +132,10 @@ class _Spans:
             if label_key(first) != label_key(second):
                 place = self.table.place(*self.rows[at : at + 2])
                 raise InputError(f"{place}: {first!r} and {second!r} start at the same time")
-        step = float(np.median(steps[steps > 0])) if steps.any() else np.inf
-        dense = step <= (60 if in_frames else 1) and np.ptp(steps) <= step / 2
-        if "time" in self.table.columns and steps.any() and (dense or changes.mean() < 0.5):
+        step = float(np.median(steps[steps > 0])) if steps.any() else 1.0
+        # A `time` or `frame` column holds samples, unless its rows are few and mark the changes.
+        dense = step <= (60 if in_frames else 1)
+        if "time" in self.table.columns and (dense or changes.mean() < 0.5):
             self._join_samples(step, in_frames)
         else:
             self.kind = STARTS
@@ -171,7 +172,7 @@ class _Spans:
         labels = [self.labels[code] for code in self.codes]
         intervals = list(map(Interval, starts, ends, labels, self.rows.tolist()))
         unnamed = [interval.row for interval in intervals if not interval.label]
-        if unnamed and self.kind != SAMPLES:
+        if unnamed and (self.kind != SAMPLES or len(unnamed) == len(intervals)):
             raise InputError(*(f"{self.table.place(row)}: the phase is empty" for row in unnamed))
         return [interval for interval in intervals if interval.label], max(ends)
 
@@ -182,10 +183,9 @@ def _rows_by_video(table: Table) -> Iterator[tuple[str, np.ndarray]]:
         return
     codes, cells = table.texts("video")
     if "" in cells:
-        rows = table.cells.index[codes == cells.index("")]
+        row = table.cells.index[np.argmax(codes == cells.index(""))]
         raise InputError(
-            f"{table.place(rows[0])}: the video is empty, in {len(rows)} rows in all; "
-            "name it in every row, without merged cells"
+            f"{table.place(row)}: the video is empty; name it in every row, without merged cells"
         )
     spellings: dict[str, str] = {}
     names = [spellings.setdefault(name.casefold(), name) for name in map(video_name, cells)]

@@ -1,6 +1,7 @@
 """Dividing cases into training, validation and test."""
 
 import hashlib
+import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
@@ -28,7 +29,8 @@ def split_cases(
     groups: dict[str, list[Case]] = defaultdict(list)
     for case in cases:
         patient = patients.get(case.name)
-        groups[f"patient {patient}" if patient else f"case {case.name}"].append(case)
+        operation = re.sub(r"(?i)[ ._-]+part[ ._-]?\d+$", "", case.name)  # Parts labelled apart.
+        groups[f"patient {patient}" if patient else f"case {operation}"].append(case)
 
     free = {}
     for group, members in groups.items():

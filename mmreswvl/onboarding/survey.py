@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from mmreswvl.annotations import Case, OwnData, TableOptions
+from mmreswvl.annotations import UNLABELLED, Case, OwnData, TableOptions
 from mmreswvl.annotations.cases import resolve_splits
 from mmreswvl.annotations.names import label_key
 from mmreswvl.annotations.problems import Problems
@@ -95,6 +95,8 @@ def _load_cases(data: OwnData) -> tuple[list[Case], list[str]]:
     }
     warnings = [f"left out, with {why}: {', '.join(who)}" for why, who in left_out.items() if who]
     cases = [case for case in cases if case.labels.max() >= 0]
+    if sparse := [case.name for case in cases if np.mean(case.labels != UNLABELLED) < 0.5]:
+        warnings.append(f"less than half labelled (is the unit right?): {', '.join(sparse)}")
     if not cases:
         raise InputError(f"no video in {data.root} has labels in {data.path}", *warnings)
     return cases, warnings
