@@ -31,7 +31,7 @@ class OwnData:
     ) -> None:
         if "path" not in annotations:
             raise InputError("annotations needs a path: a table, or a folder with one a video")
-        self.root, self.path = Path(root), Path(annotations["path"])
+        self.root, self.path = Path(root), Path(annotations["path"]).expanduser()
         self.options = TableOptions.from_dict({k: v for k, v in annotations.items() if k != "path"})
         problems = Problems()
         tracks: list[Track] = []

@@ -15,8 +15,8 @@ from mmreswvl.annotations.tables import HEAD_ROWS, Table, distinct_texts
 from mmreswvl.annotations.time_columns import read_times
 from mmreswvl.annotations.times import is_time
 from mmreswvl.errors import InputError
+from mmreswvl.video.probe import MAX_DURATION_S
 
-MAX_CASE_S = 24 * 3600
 MAX_INTERVALS = 100_000
 
 INTERVALS, STARTS, SAMPLES = "intervals", "starts only", "one row a frame or second"
@@ -159,10 +159,10 @@ class _Spans:
 
     def in_seconds(self, rate: float) -> tuple[list[Interval], float]:
         """The intervals, and the time at which they end."""
-        if self.end / rate > MAX_CASE_S:
+        if self.end / rate > MAX_DURATION_S:
             raise InputError(
                 f"{self.table.place(self.rows[self.ends.argmax()])}: {self.end / rate:,.0f} s is "
-                f"beyond the limit of {MAX_CASE_S // 3600} h a case; is the unit of time right?"
+                f"beyond the limit of {MAX_DURATION_S // 3600} h a case; is the unit of time right?"
             )
         if len(self.rows) > MAX_INTERVALS:
             raise InputError(

@@ -34,13 +34,14 @@ def look_alikes(phases: Sequence[str], cases: Sequence[np.ndarray]) -> list[str]
     ]
 
 
-def outside_the_body(labels: Sequence[str]) -> list[str]:
-    """A warning for each label whose frames may show people."""
+def outside_the_body(labels: Sequence[str], excluded: Sequence[str]) -> list[str]:
+    """A warning for each label whose frames may show people, by its name or a misspelt one."""
     return [
         f"{label!r} may show faces, and its frames would be stored; "
         f"to prevent that, add --exclude {shlex.quote(label)}"
         for label in labels
         if re.search(r"out-?(of|side)-?(the)?-?(body|patient)|extracorp|^oob$", label_key(label))
+        or any(_look_alike(label_key(label), label_key(other)) for other in excluded)
     ]
 
 

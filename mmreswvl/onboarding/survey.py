@@ -53,7 +53,8 @@ def survey(
     phases, cases = (tuple(phases), cases) if phases else _in_usual_order(data.phases, cases)
     labels = [case.labels for case in cases]
     look_alikes = phase_names.look_alikes(phases, labels)
-    warnings += look_alikes + phase_names.outside_the_body([*phases, *options.ignore])
+    stored = [*phases, *(label for label in options.ignore if label not in options.exclude)]
+    warnings += look_alikes + phase_names.outside_the_body(stored, options.exclude)
 
     given = _given_splits(data, cases, splits or {})
     patients = {name: track.facts.get("patient", "") for name, track in data.tracks.items()}

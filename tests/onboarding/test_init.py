@@ -117,6 +117,11 @@ def test_warnings_lead_to_flags_that_reach_the_config(tmp_path, init):
     assert labels_of(config)["odd"][2:] == ["Resection"] * 2 + [-2] * 3 + ["Closure"]
 
 
+def test_a_misspelling_of_an_excluded_label_is_pointed_out(tmp_path, init):
+    write_cases(tmp_path, alike(3) | {"odd": ["Access", "Cleaning lens", "Cleaning lense"]})
+    assert "add --exclude 'Cleaning lense'" in init("--exclude", "Cleaning lens")[1]
+
+
 def test_the_tables_own_split_and_flags_that_override_it(tmp_path, init):
     write_cases(tmp_path, alike(4), Split=["Test", "train", "Validation", "train"])
     assert init()[0].splits == {"train": ["case2", "case4"], "val": ["case3"], "test": ["case1"]}
