@@ -37,12 +37,14 @@ def write_operation(root: Path, number: int) -> None:
     ):
         stream = video.add_stream("libx264", FPS, options={"preset": "veryfast"})
         stream.width, stream.height = WIDTH, HEIGHT
-        for phase in phases:
+        for phase in phases.tolist():
             # Now and then the instrument is out of view, and only the past tells the phase.
             picture = tissue if rng.random() < 0.1 else _with_instrument(tissue, phase, rng)
             for index in range(FPS):
-                moved = np.roll(picture, index, axis=1)
-                video.mux(stream.encode(av.VideoFrame.from_ndarray(moved, format="rgb24")))
+                moved: np.ndarray = cv2.cvtColor(
+                    np.roll(picture, index, axis=1), cv2.COLOR_RGB2YUV_I420
+                )
+                video.mux(stream.encode(av.VideoFrame.from_ndarray(moved, format="yuv420p")))
         video.mux(stream.encode())
 
     rows = (f"{index}\t{names[phase]}\n" for index, phase in enumerate(phases.repeat(FPS)))

@@ -89,17 +89,17 @@ def stage1_config(headline: Config) -> Config:
         {key: copy.deepcopy(headline[key]) for key in _KEYS_OF_BOTH_STAGES if key in headline}
     )
     if name in shipped_configs():  # A user's own file keeps the encoder that it names.
-        cfg.model.update({key: None for key in ENCODER_KEYS})
-        cfg.model.update({key: copy.deepcopy(headline.model[key]) for key in ENCODER_KEYS})
+        for key in ENCODER_KEYS:
+            cfg.model[key] = copy.deepcopy(headline.model[key])
 
     # The flags of MMAction2's train script leave only these traces, and only in the headline.
     if headline.optim_wrapper.get("type") == "AmpOptimWrapper":
         switch_on_amp(cfg)
-    if headline.get("val_cfg") is None:
-        switch_off_validation(cfg)
     if headline.get("auto_scale_lr", {}).get("enable"):
         cfg.auto_scale_lr.enable = True
     cfg.merge_from_dict(overrides)
+    if headline.get("val_cfg") is None:
+        switch_off_validation(cfg)
     return cfg
 
 

@@ -176,9 +176,8 @@ class TwoStageRunner(Experiment):
             return model([torch.from_numpy(features.read(video.frames.key))])[0].softmax(-1).numpy()
 
         prior = WorkflowPrior.fit([video.labels for video in videos["train"]], len(self.phases))
-        if "val" not in videos:
-            return prior
-        return prior.tune([*map(probabilities, videos["val"])], [v.labels for v in videos["val"]])
+        val = videos.get("val", [])  # Without validation the prior changes nothing.
+        return prior.tune([probabilities(video) for video in val], [video.labels for video in val])
 
 
 def _has_backbone(weights: dict[str, Tensor]) -> bool:

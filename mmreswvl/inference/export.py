@@ -4,7 +4,9 @@ import json
 import logging
 import math
 import warnings
+from collections.abc import Sequence
 from importlib.util import find_spec
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -13,11 +15,12 @@ from torch import Tensor, nn
 
 from mmreswvl.errors import InputError
 from mmreswvl.files import atomic_write
-from mmreswvl.inference.predictor import PhasePredictor
-from mmreswvl.video import FRAME_SIZE
+from mmreswvl.inference.predictor import PhasePredictor, agreement
+from mmreswvl.video import FRAME_SIZE, find_recordings
 
 TOLERANCE = 1e-4
 CHECKED_STEPS = 24
+INT8_S = 900  # Of each video.
 
 
 class _Step(nn.Module):
@@ -36,23 +39,38 @@ class _Step(nn.Module):
         return logits[0].softmax(-1), torch.cat([part.flatten() for part in following])
 
 
-def export_onnx(model: Path, out: Path) -> float:
-    """Write the graph if it agrees with PyTorch; return the largest difference in probability."""
+def export_onnx(model: Path, out: Path, int8_videos: Sequence[Path] = ()) -> str:
+    """Write the graph if it agrees with PyTorch, and return a sentence on how well.
+
+    With `int8_videos`, the encoder is quantised, calibrated on them, and compared on them.
+    """
     if missing := [name for name in ("onnx", "onnxruntime", "onnxscript") if not find_spec(name)]:
         raise InputError(f"export needs more packages: pip install {' '.join(missing)}")
     if out.suffix.lower() != ".onnx":
         raise InputError(f"{out}: the name of the graph must end in .onnx")
     predictor = PhasePredictor.from_checkpoint(model, "cpu")
+    videos = [list(islice(each.frames(), INT8_S)) for each in find_recordings(int8_videos)]
     graph = _trace(predictor)
-    difference = _largest_difference(predictor, graph)
+
+    frames = _test_pictures()
+    difference = np.abs(_run(graph, frames) - predictor.probabilities(frames)).max()
     if not difference <= TOLERANCE:
         raise InputError(
             f"ONNX Runtime and PyTorch differ by {difference:.1e} in probability, more than "
             f"{TOLERANCE}; {out} was not written"
         )
+    verdict = f"Its probabilities are within {difference:.1e} of PyTorch's."
+    if videos:
+        from mmreswvl.inference.int8 import quantise
+
+        frames = [frame for video in videos for frame in video]
+        graph = quantise(graph, frames)
+        exact = np.concatenate([predictor.probabilities(video) for video in videos])
+        share = agreement(exact, np.concatenate([_run(graph, video) for video in videos]))
+        verdict = f"int8 agrees with float32 on {share:.1f} % of the {len(frames)} s given."
     with atomic_write(out) as partial:
         partial.write_bytes(graph)
-    return difference
+    return verdict
 
 
 def _trace(predictor: PhasePredictor) -> bytes:
@@ -78,16 +96,18 @@ def _trace(predictor: PhasePredictor) -> bytes:
     return program.model_proto.SerializeToString()
 
 
-def _largest_difference(predictor: PhasePredictor, graph: bytes) -> float:
+def _test_pictures() -> list[np.ndarray]:
+    patches = np.random.default_rng(0).integers(0, 256, (CHECKED_STEPS, 8, 8, 3), np.uint8)
+    return list(patches.repeat(FRAME_SIZE // 8, 1).repeat(FRAME_SIZE // 8, 2))
+
+
+def _run(graph: bytes, frames: Sequence[np.ndarray]) -> np.ndarray:
     import onnxruntime
 
-    patches = np.random.default_rng(0).integers(0, 256, (CHECKED_STEPS, 8, 8, 3), np.uint8)
-    frames = patches.repeat(FRAME_SIZE // 8, 1).repeat(FRAME_SIZE // 8, 2)
-    expected = [moment.probabilities for moment in predictor.stream().catch_up(list(frames))]
     session = onnxruntime.InferenceSession(graph, providers=["CPUExecutionProvider"])
     state = np.zeros(session.get_inputs()[1].shape, np.float32)
     found = []
     for frame in frames:
         probabilities, state = session.run(None, {"frame": frame, "state": state})
         found.append(probabilities)
-    return float(np.abs(np.array(found) - expected).max())
+    return np.array(found)

@@ -1,6 +1,7 @@
 """A trained model, ready for recordings and live feeds."""
 
-from collections.abc import Callable, Sequence
+import copy
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -18,6 +19,15 @@ from mmreswvl.models.model_file import ModelFile
 from mmreswvl.video import Recording, shrink
 
 Source = str | PathLike[str] | Sequence[str | PathLike[str]] | Recording
+
+
+def _ignore(seconds: int) -> None:
+    """The default `progress`."""
+
+
+def agreement(first: np.ndarray, second: np.ndarray) -> float:
+    """The percentage of seconds in which two (T, P) arrays of probabilities pick the same phase."""
+    return 100 * float(np.mean(first.argmax(1) == second.argmax(1)))
 
 
 @dataclass(frozen=True)
@@ -53,12 +63,34 @@ class PhasePredictor:
         default = "cuda" if torch.cuda.is_available() else "cpu"
         return cls(ModelFile.load(Path(path)), device or default)
 
+    def reduced(self, precision: str) -> "PhasePredictor":
+        """Return a quicker predictor whose encoder runs in "bfloat16" or "float16".
+
+        It may pick other phases; `agreement` tells how often.
+        """
+        if precision not in ("bfloat16", "float16"):
+            raise InputError(f"precision is {precision!r}; choose 'bfloat16' or 'float16'")
+        predictor = copy.copy(self)
+        predictor.encoder = self.encoder.reduced(getattr(torch, precision))
+        return predictor
+
+    def probabilities(
+        self, frames: Iterable[np.ndarray], progress: Callable[[int], object] = _ignore
+    ) -> np.ndarray:
+        """Take one shrunk frame a second from an operation's start; return (T, P)."""
+        stream = self.stream()
+        chunks = []
+        for features in encode_frames(self.encoder, frames):
+            chunks.append(stream.classify(features))
+            progress(len(features))
+        return np.concatenate(chunks)
+
     def predict(
         self,
         source: Source,
         prior: bool = False,
         offline: bool = False,
-        progress: Callable[[int], object] = lambda seconds: None,
+        progress: Callable[[int], object] = _ignore,
     ) -> Timeline:
         """Give every second of a recording its phase, from the past only unless `offline`.
 
@@ -68,12 +100,7 @@ class PhasePredictor:
             offline: Correct by the workflow prior over the whole recording, the future included.
             progress: Called with the number of seconds done since its last call.
         """
-        stream = self.stream()
-        chunks = []
-        for features in encode_frames(self.encoder, _as_recording(source).frames()):
-            chunks.append(stream.classify(features))
-            progress(len(features))
-        probabilities = np.concatenate(chunks)
+        probabilities = self.probabilities(_as_recording(source).frames(), progress)
         if offline:
             probabilities = self.prior.smooth(probabilities)
         elif prior:

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Mapping
+from contextlib import nullcontext
 from typing import Any
 
 import torch
@@ -50,6 +51,7 @@ class FrameEncoder(Recognizer2D):
 
     def __init__(self, backbone: Mapping[str, Any], data_preprocessor: Mapping[str, Any]) -> None:
         super().__init__(dict(backbone), data_preprocessor=dict(data_preprocessor))
+        self.precision = torch.float32
         self.requires_grad_(False)
         self.eval()
         use_channels_last(self)
@@ -61,7 +63,9 @@ class FrameEncoder(Recognizer2D):
     def encode(self, frames: Tensor) -> Tensor:
         """RGB uint8 (N, H, W, 3) to float32 (N, D)."""
         images = self.data_preprocessor.normalise(frames.permute(0, 3, 1, 2))
-        maps, _ = self.extract_feat(images[:, None], stage="backbone")
+        reduced = self.precision != torch.float32
+        with torch.autocast(images.device.type, self.precision) if reduced else nullcontext():
+            maps, _ = self.extract_feat(images[:, None], stage="backbone")
         return maps.float().mean((2, 3))
 
     def probe(self) -> Tensor:
@@ -81,3 +85,12 @@ class FrameEncoder(Recognizer2D):
         except RuntimeError:
             return self
         return folded if error <= 1e-3 * expected.norm() else self
+
+    def reduced(self, precision: torch.dtype) -> "FrameEncoder":
+        """Return a copy that computes in float16 or bfloat16. Its features differ a little."""
+        encoder = copy.deepcopy(self)
+        encoder.precision = precision
+        for module in encoder.modules():
+            if isinstance(module, nn.Conv2d):  # Autocast would convert them for every batch.
+                module.to(precision)
+        return encoder

@@ -50,7 +50,7 @@ class TemporalHead(BaseHead):
         std = (mean_square - mean.square()).clamp(min=0).sqrt()
         self.feature_mean.copy_(mean)
         # A channel that barely moved in training must not explode when it moves later.
-        self.feature_std.copy_(std.clamp(min=max(0.05 * float(std.mean()), 1e-6)))
+        self.feature_std.copy_(std.clamp(min=max(0.02 * float(mean_square.mean().sqrt()), 1e-6)))
 
     def init_state(self, batch_size: int = 1) -> State:
         """Return the state before a video's first second. It is all zeros."""

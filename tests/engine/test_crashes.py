@@ -23,7 +23,8 @@ def test_a_run_killed_in_every_step_ends_like_an_unbroken_one(trained, project, 
     assert same_weights(project.model, trained.model)
     assert project.scores() == trained.scores()
     assert "Epoch(train)" not in last
-    assert (output + last).count("Extracted ") == (output + last).count("Encoded ") == 7
+    assert output.count("Extracted ") == 7 and "Extracted " not in last
+    assert (output + last).count("Encoded ") == 7 + 1  # The one whose file was cut off.
     assert output.count("Epoch(train) [1]") == 2  # Once in each stage.
 
 

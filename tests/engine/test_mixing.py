@@ -32,7 +32,9 @@ def train_resume_test(config, *options):
     """Return the test's dumped samples."""
     options = [*options, "default_hooks.checkpoint.interval=1"]
     for split in SPLITS:
-        options += [f"{split}_dataloader.{o}" for o in ("num_workers=0", "persistent_workers=False")]
+        options += [
+            f"{split}_dataloader.{o}" for o in ("num_workers=0", "persistent_workers=False")
+        ]
     common = ["--work-dir", "run", "--cfg-options", *options]
     run_stock_script("train", config, *common, "train_cfg.max_epochs=1")
     run_stock_script("train", config, "--resume", *common, "train_cfg.max_epochs=2")
@@ -69,7 +71,9 @@ def test_clip_on_stock_decord_clips(project, config):
     options = ["model.backbone.arch=arch.json", "model.backbone.pretrained=None"]
     options += ["test_dataloader.dataset.pipeline.1.num_clips=2"]
     options += ["model.cls_head.in_channels=32"] * (config == "clip_tsn.py")
-    assert [sample["pred_score"].shape for sample in train_resume_test(config, *options)] == [(7,)] * 2
+    assert [sample["pred_score"].shape for sample in train_resume_test(config, *options)] == [
+        (7,)
+    ] * 2
 
 
 @torch.no_grad()
@@ -94,7 +98,7 @@ def test_a_stock_recognizer_on_cholec80(project, capsys):
     assert float(printed[-1]) == pytest.approx(100 * right, abs=1e-3)
 
 
-@pytest.mark.parametrize(("config", "width"), [("resnet18_tcn.py", 512), ("timm_tcn.py", 576)])
+@pytest.mark.parametrize(("config", "width"), [("resnet18_tcn.py", 512), ("timm_tcn.py", 288)])
 def test_another_backbone_before_the_tcn(project, config, width):
     project.clip = {"pretrained": None}
     run_stock_script("train", config, *project.arguments("stage1.train_cfg.max_epochs=1"))

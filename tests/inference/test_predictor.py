@@ -46,6 +46,12 @@ def column(path, name):
         return [row[name] for row in csv.DictReader(file)]
 
 
+def run_example(graph, video):
+    example = [sys.executable, ROOT / "examples" / "onnx_stream.py", graph, video]
+    printed = subprocess.run(example, capture_output=True, text=True, check=True).stdout
+    return printed.split()[1::2]
+
+
 def test_streams_equal_the_whole_pass_and_are_independent(model, video):
     predictor = PhasePredictor.from_checkpoint(model, "cpu")
     plain, with_prior, other = predictor.stream(), predictor.stream(prior=True), predictor.stream()
@@ -57,7 +63,9 @@ def test_streams_equal_the_whole_pass_and_are_independent(model, video):
     whole = predictor.predict(video).probabilities
     np.testing.assert_allclose([each.probabilities for each in moments], whole, atol=1e-4)
     np.testing.assert_allclose(filtered, predictor.predict(video, True).probabilities, atol=1e-4)
-    assert [(m.time_s, m.phase) for m in moments] == [*enumerate(PHASES[p] for p in whole.argmax(1))]
+    assert [(m.time_s, m.phase) for m in moments] == [
+        *enumerate(PHASES[p] for p in whole.argmax(1))
+    ]
 
 
 def test_onnx_equals_the_whole_pass(model, video, tmp_path):
@@ -75,9 +83,7 @@ def test_onnx_equals_the_whole_pass(model, video, tmp_path):
     assert session.get_modelmeta().custom_metadata_map["fps"] == "1"
     assert b"site-packages" not in graph.read_bytes()
 
-    example = [sys.executable, ROOT / "examples" / "onnx_stream.py", graph, video]
-    printed = subprocess.run(example, capture_output=True, text=True, check=True).stdout
-    assert printed.splitlines() == [f"{t} {PHASES[p]}" for t, p in enumerate(whole.argmax(1))]
+    assert run_example(graph, video) == [PHASES[p] for p in whole.argmax(1)]
 
 
 def test_a_graph_that_disagrees_is_not_written(trained, tmp_path, monkeypatch, capsys):
@@ -94,7 +100,10 @@ def test_a_graph_that_disagrees_is_not_written(trained, tmp_path, monkeypatch, c
 )
 def test_what_was_tested_is_what_is_served(trained, tmp_path, flags, folder):
     videos = [trained.data_root / "videos" / f"video0{number}.mp4" for number in (5, 6, 7)]
-    assert main(["predict", str(trained.model), *map(str, videos), "--out", str(tmp_path), *flags]) == 0
+    assert (
+        main(["predict", str(trained.model), *map(str, videos), "--out", str(tmp_path), *flags])
+        == 0
+    )
     for name in (video.stem for video in videos):
         tested = column(trained.work_dir / folder / f"{name}.csv", "phase")
         assert column(tmp_path / name / "seconds.csv", "phase") == tested
@@ -159,3 +168,22 @@ def test_a_cut_off_foreign_or_newer_file_is_named(trained, tmp_path):
         write()
         with pytest.raises(InputError, match=cause):
             PhasePredictor.from_checkpoint(path)
+
+
+def test_a_reduced_precision_prints_its_true_agreement(trained, video, tmp_path, capsys):
+    for name in ("float32", "bfloat16"):
+        command = ["predict", str(trained.model), str(video), "--out", str(tmp_path / name)]
+        assert main([*command, "--precision", name]) == 0
+    exact, reduced = (tmp_path / name / "case" / "seconds.csv" for name in ("float32", "bfloat16"))
+    assert exact.read_text() != reduced.read_text()
+    share = 100 * np.mean(np.equal(column(exact, "phase"), column(reduced, "phase")))
+    assert f"on {share:.1f} % of the first 70 s" in capsys.readouterr().out
+
+
+def test_int8_prints_its_true_agreement(trained, video, tmp_path, capsys):
+    graph = tmp_path / "int8.onnx"
+    assert main(["export", str(trained.model), str(graph), "--int8", str(video)]) == 0
+    assert b"QuantizeLinear" in graph.read_bytes()
+    exact = PhasePredictor.from_checkpoint(trained.model).predict(video).probabilities.argmax(1)
+    share = 100 * np.mean(np.equal(run_example(graph, video), [PHASES[p] for p in exact]))
+    assert f"on {share:.1f} % of the 70 s" in capsys.readouterr().out

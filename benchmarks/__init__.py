@@ -1,0 +1,1 @@
+"""Speed beside rivals (`python -m benchmarks`), and the accuracy of recipes and of the prior."""

@@ -1,0 +1,45 @@
+"""Timing in a process of its own, so that neither side inherits the other's memory or settings."""
+
+import os
+import re
+import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+
+def clip(name: str) -> Path:
+    return Path(os.environ["MMRESWVL_DATA"], "clips", name).resolve()
+
+
+def median_seconds(work: Callable[[], object], repeats: int) -> float:
+    """Run `work` once to warm up, then time it."""
+    work()
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - start)
+    return median(times)
+
+
+def isolated(function: Callable[..., Any], *arguments: object) -> tuple[Any, float]:
+    """Return the function's result, and its process's peak memory in MB."""
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        return pool.submit(_quietly, function, *arguments).result()
+
+
+def row(work: str, ours: tuple, rival: str, theirs: tuple, goal: float, note: str = "") -> dict:
+    """Make a table row from two pairs of seconds and MB."""
+    figures = zip(("ours_s", "ours_mb", "rival_s", "rival_mb"), (*ours, *theirs), strict=True)
+    return {"work": work, "rival": rival, "goal": goal, "note": note, **dict(figures)}
+
+
+def _quietly(function: Callable[..., Any], *arguments: object) -> tuple[Any, float]:
+    os.dup2(2, 1)  # Standard output is for the table.
+    result = function(*arguments)
+    peak_kb = re.findall(r"VmHWM:\s+(\d+)", Path("/proc/self/status").read_text())[0]
+    return result, int(peak_kb) / 1024
