@@ -109,7 +109,7 @@ def _sample_live(source: str) -> Iterator[np.ndarray]:
         options["timeout"] = NETWORK_TIMEOUT_S
     elif Path(source).is_char_device():
         address = name = source
-        if "v4l2" not in av.formats_available:
+        if not any("v4l2" in names for names in av.formats_available):
             raise InputError(f"{source}: this PyAV reads no capture device; pipe it in from ffmpeg")
         options["format"] = "v4l2"
     else:

@@ -44,28 +44,44 @@ def probe(path: Path) -> Span:
     with open_file(path) as reader:
         # A capture may start anywhere. In other files, passing over damage would shift the time.
         strict = reader.format not in CAPTURE_FORMATS
-        packets = islice(reader.packets(strict), MAX_LEADING_PACKETS)
-        frame = next(reader.frames(dropwhile(lambda p: not p.is_keyframe, packets), strict), None)
+        leading = dropwhile(lambda packet: not packet.is_keyframe, reader.packets(strict))
+        frame = next(reader.frames(islice(leading, MAX_LEADING_PACKETS), strict), None)
         if frame is None or frame.pts is None:
             raise VideoFault("is cut off or damaged: no frame at its start can be decoded")
-        first = frame.pts
-    with open_file(path) as reader:
-        promised_s = _promised_end_s(reader)
-        first_s = reader.seconds(first)
-        refuse_absurd_length(path, promised_s - first_s)
-        expected_s = promised_s or first_s + reader.seconds(reader.stream.duration or 0)
-        if expected_s - TAIL_S > first_s and (promised_s or reader.format == "mpegts"):
-            reader.seek(int((expected_s - TAIL_S) / reader.tick_s))
-        for _ in reader.packets(strict=False):
-            pass
-        end_s = max(reader.seconds(reader.end), reader.others_end_s * (reader.format == "matroska"))
-        if reader.last_pts is None or end_s < promised_s - MAX_SHORTFALL_S:
-            raise VideoFault(f"is cut off: it ends before its stated {expected_s - first_s:.0f} s")
-        if reader.last_pts < first:
+        last = _read_tail(reader, reader.seconds(frame.pts))
+        if last < frame.pts:
             raise VideoFault(JUMPS_BACK)
-        span = Span(first, reader.last_pts, reader.end, reader.tick_s, bool(frame.interlaced_frame))
+        if _index_lists_more(reader, frame.pts, last):
+            raise VideoFault("is damaged or cut off: it has fewer frames than its index lists")
+        span = Span(frame.pts, last, reader.end, reader.tick_s, bool(frame.interlaced_frame))
     refuse_absurd_length(path, span.duration_s)
     return span
+
+
+def _read_tail(reader: VideoReader, first_s: float) -> int:
+    """Read the last packets without decoding them, and return the last frame's timestamp."""
+    promised_s = _promised_end_s(reader)
+    expected_s = promised_s or first_s + reader.seconds(reader.stream.duration or 0)
+    if promised_s or (reader.format == "mpegts" and expected_s - TAIL_S > first_s):
+        reader.seek(round(max(first_s, expected_s - TAIL_S) / reader.tick_s))
+    for _ in reader.packets(strict=False):
+        pass
+    end_s = reader.seconds(reader.end)
+    if reader.format == "matroska":  # it states the length of its longest stream
+        end_s = max(end_s, reader.others_end_s)
+    if reader.last_pts is None or end_s < promised_s - MAX_SHORTFALL_S:
+        raise VideoFault(f"is cut off: it ends before its stated {expected_s - first_s:.0f} s")
+    return reader.last_pts
+
+
+def _index_lists_more(reader: VideoReader, first: int, last: int) -> bool:
+    """Frames lost from the start of a Matroska file or the end of an AVI leave no other trace."""
+    index = reader.stream.index_entries
+    if not len(index):
+        return False
+    if reader.format == "matroska":
+        return index[0].timestamp < first
+    return reader.format == "avi" and index[-1].timestamp > last
 
 
 def _promised_end_s(reader: VideoReader) -> float:

@@ -125,9 +125,9 @@ def open_video(source: str, name: object, **options: Any) -> Iterator[VideoReade
             yield VideoReader(container)
     except VideoFault as fault:
         raise InputError(f"{name}: {fault}") from fault
-    except av.ExitError as error:
-        raise InputError(f"{name}: sent nothing for {options['timeout']} s") from error
     except av.FFmpegError as error:
+        if isinstance(error, av.ExitError) and "timeout" in options:
+            raise InputError(f"{name}: sent nothing for {options['timeout']} s") from error
         hint = "; it is cut off, damaged or no video" * isinstance(error, ValueError | EOFError)
         raise InputError(f"{name}: cannot be read ({error.strerror}){hint}") from error
 

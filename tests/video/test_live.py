@@ -1,5 +1,6 @@
 import os
 import socket
+import sys
 import threading
 import time
 from contextlib import contextmanager
@@ -58,6 +59,12 @@ def test_a_pipe_gives_the_frames_of_the_file(tmp_path, fifo, name, codec):
         (s, 25 * s) for s in range(5)
     ]
     np.testing.assert_array_equal([i.frame for i in items], list(Recording("a", (path,)).frames()))
+
+
+def test_the_last_frame_lasts_as_long_as_the_others(tmp_path, fifo):
+    path = write_clip(tmp_path / "a.mkv", 3, "1/2", "h264-no-b")
+    in_background(fifo.write_bytes, path.read_bytes())
+    assert numbers_in(item.frame for item in follow(fifo)) == [0, 0, 1, 1, 2, 2]
 
 
 def test_standard_input(tmp_path):
@@ -124,3 +131,14 @@ def test_a_bad_source_is_named(tmp_path, fifo):
     for source in (fifo, tmp_path / "missing"):
         with pytest.raises(InputError, match=f"{source.name}: cannot be read"):
             next(follow(source))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="V4L2 is Linux's")
+def test_a_character_device_is_opened_as_a_camera():
+    ends = os.openpty()
+    try:
+        with pytest.raises(InputError, match=r"cannot be read \(Inappropriate ioctl"):
+            next(follow(os.ttyname(ends[1])))
+    finally:
+        for end in ends:
+            os.close(end)
