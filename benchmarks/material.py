@@ -97,16 +97,16 @@ def clocked_train(
                 raise _Enough
 
     hooks = ["default_hooks.clock.type=Clock"]
-    hooks += [] if "frozen" in config else ["stage1.default_hooks.clock.type=Clock"]
+    hooks += [] if "stage1=None" in arguments else ["stage1.default_hooks.clock.type=Clock"]
     with suppress(_Enough):
         if main(["train", config, "--work-dir", str(work_dir), "--overwrite", *arguments, *hooks]):
             raise RuntimeError("train failed")
     return dict(began)
 
 
-def quick_model(folder: Path, clip: Path, *options: str) -> Path:
+def quick_model(folder: Path, clip: Path) -> Path:
     """Train a model for one epoch on a frozen encoder; speed does not depend on what it knows."""
     data = as_cholec80(clip, folder / "data", train=1)
-    arguments = ["--cfg-options", *data, "train_cfg.max_epochs=1", *options]
-    clocked_train("clip_frozen_cholec80", folder / "run", arguments)
+    arguments = ["--cfg-options", *data, "stage1=None", "train_cfg.max_epochs=1"]
+    clocked_train("reswvl_o_cholec80", folder / "run", arguments)
     return folder / "run" / "model.pth"

@@ -17,8 +17,8 @@ from statistics import mean, stdev
 # The paper's 50 epochs are for 70,000 frames and a GPU.
 RECIPES = {
     "reswvl_o": ["reswvl_o_cholec80", "stage1.train_cfg.max_epochs=3"],
+    "reswvl_plus": ["reswvl_plus_cholec80", "stage1.train_cfg.max_epochs=3"],
     "clip_frozen": ["clip_frozen_cholec80"],
-    "reswvl_plus": ["reswvl_plus_cholec80", "stage1.train_cfg.max_epochs=1"],
 }
 
 
@@ -34,6 +34,9 @@ def run_fold(recipe: str, fold: int, numbers: list[int], args: argparse.Namespac
             f"splits.test={test}",
         ]
         flags = ["--seed", "0", "--overwrite", "--work-dir", str(folder), *["--amp"] * args.amp]
+        shared = args.work_dir / "reswvl_o" / f"fold{fold}"
+        if recipe == "reswvl_plus" and (shared / "cpu_s.txt").exists():  # Stage 1 is the same.
+            options.append(f"stage1.checkpoint={shared / 'stage1' / 'best.pth'}")
         start = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
         command = [sys.executable, "-m", "mmreswvl", "train", config, *flags]
         subprocess.run([*command, "--cfg-options", *options], check=True, stdout=sys.stderr)

@@ -15,8 +15,8 @@ def measure(scratch: Path) -> list[dict]:
     video = material.blank_video(scratch / "blank.mp4", SECONDS)
     data = material.as_cholec80(video, scratch / "data", train=32)
     options = ["--no-validate", "--cfg-options", *data, *material.small_encoder(scratch)]
-    options.append("train_cfg.max_epochs=4")
-    began, memory = isolated(material.clocked_train, "clip_frozen_cholec80", scratch / "2", options)
+    options += ["stage1=None", "train_cfg.max_epochs=4"]
+    began, memory = isolated(material.clocked_train, "reswvl_o_cholec80", scratch / "2", options)
     ours = (float(np.median(np.diff(began["epoch"]))), memory)
     theirs = isolated(rivals.tcn_epoch, 32, SECONDS)
     note = "through `train`, with its checkpoint and reading features from disk"

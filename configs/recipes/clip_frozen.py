@@ -1,4 +1,4 @@
 # No stage 1: CLIP as it is, and a causal TCN. For a handful of videos and no GPU.
-_base_ = "reswvl_o.py"
+_base_ = "reswvl_plus.py"
 
 stage1 = None

@@ -8,7 +8,13 @@ from mmreswvl.datasets.phase_dataset import (
     M2CAI16Dataset,
     SurgicalPhaseDataset,
 )
-from mmreswvl.datasets.transforms import LoadFeatures, PackVideo, RandomAffineCrop, SampleVideo
+from mmreswvl.datasets.transforms import (
+    LoadFeatures,
+    PackVideo,
+    RandomAffineCrop,
+    RandomTimeStretch,
+    SampleVideo,
+)
 
 __all__ = [
     "AutoLaparoDataset",
@@ -19,6 +25,7 @@ __all__ = [
     "M2CAI16Dataset",
     "PackVideo",
     "RandomAffineCrop",
+    "RandomTimeStretch",
     "SampleVideo",
     "SurgicalPhaseDataset",
 ]

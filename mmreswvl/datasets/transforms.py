@@ -67,6 +67,23 @@ class LoadFeatures(BaseTransform):
 
 
 @TRANSFORMS.register_module()
+class RandomTimeStretch(BaseTransform):
+    """Plays a video up to `max_factor` times faster or slower. Changes `video` and `label`."""
+
+    def __init__(self, max_factor: float = 2.0) -> None:
+        self.max_factor = max_factor
+
+    def transform(self, results: dict[str, Any]) -> dict[str, Any]:
+        length = len(results["video"])
+        stretched = max(round(length * self.max_factor ** np.random.uniform(-1, 1)), 1)
+        seconds = ((np.arange(stretched) + np.random.random()) * length / stretched).astype(int)
+        labels = results["label"][seconds]
+        if labels.max() < 0:  # Every labelled second was skipped.
+            return results
+        return {**results, "video": results["video"][seconds], "label": labels}
+
+
+@TRANSFORMS.register_module()
 class SampleVideo(BaseTransform):
     """Needs `filename`. Adds `video`: its frames as the frame cache has them, (T, H, W, 3)."""
 

@@ -72,8 +72,8 @@ class TrainingStatisticsHook(Hook):
                 module.fit_standardisation(
                     video["inputs"][video["data_samples"].gt_label >= 0] for video in videos
                 )
-                broadcast(module.feature_mean)
-                broadcast(module.feature_std)
+                for statistic in module.buffers():  # A random pipeline differs between ranks.
+                    broadcast(statistic)
 
 
 @HOOKS.register_module()

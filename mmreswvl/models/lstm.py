@@ -21,12 +21,12 @@ class LSTMHead(TemporalHead):
         **kwargs: Any,
     ) -> None:
         super().__init__(num_classes, in_channels, **kwargs)
-        self.lstm = nn.LSTM(in_channels, channels, batch_first=True)
+        self.lstm = nn.LSTM(self.input_width, channels, batch_first=True)
         self.output = nn.Sequential(nn.Dropout(dropout), nn.Linear(channels, num_classes))
 
-    def state_shapes(self) -> list[tuple[int, ...]]:
+    def memory_shapes(self) -> list[tuple[int, ...]]:
         return [(self.lstm.hidden_size,)] * 2
 
-    def advance(self, x: Tensor, state: State) -> tuple[list[Tensor], State]:
-        outputs, (hidden, cell) = self.lstm(x, (state[0][None], state[1][None]))
+    def advance(self, x: Tensor, time_s: Tensor, memory: State) -> tuple[list[Tensor], State]:
+        outputs, (hidden, cell) = self.lstm(x, (memory[0][None], memory[1][None]))
         return [self.output(outputs)], (hidden[0], cell[0])

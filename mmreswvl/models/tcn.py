@@ -41,13 +41,15 @@ class TCNStage(nn.Module):
         self.input = nn.Conv1d(in_channels, channels, 1)
         self.layers = nn.ModuleList(_Layer(channels, 2**i, dropout) for i in range(num_layers))
         self.output = nn.Linear(channels, num_classes)
-        self.state_shapes: list[tuple[int, ...]] = [(channels, 2 * 2**i) for i in range(num_layers)]
+        self.memory_shapes: list[tuple[int, ...]] = [
+            (channels, 2 * 2**i) for i in range(num_layers)
+        ]
 
-    def forward(self, x: Tensor, state: State) -> tuple[Tensor, Tensor, State]:
-        """Take (N, T, D); return hidden features (N, T, C), logits (N, T, P) and the next state."""
+    def forward(self, x: Tensor, memory: State) -> tuple[Tensor, Tensor, State]:
+        """Take (N, T, D); return hidden features (N, T, C), logits (N, T, P) and the memory."""
         x = self.input(x.transpose(1, 2))
         following = []
-        for layer, past in zip(self.layers, state, strict=True):
+        for layer, past in zip(self.layers, memory, strict=True):
             x, past = layer(x, past)
             following.append(past)
         hidden = x.transpose(1, 2)
@@ -72,21 +74,21 @@ class CausalTCNHead(TemporalHead):
         if min(num_stages, num_layers, channels) < 1:
             raise InputError("num_stages, num_layers and channels must be 1 or more")
         self.num_layers = num_layers
-        widths = [in_channels] + [num_classes] * (num_stages - 1)
+        widths = [self.input_width] + [num_classes] * (num_stages - 1)
         stages = [TCNStage(width, channels, num_classes, num_layers, dropout) for width in widths]
         self.stages = nn.ModuleList(stages)
-        self._state_shapes = [shape for stage in stages for shape in stage.state_shapes]
+        self._memory_shapes = [shape for stage in stages for shape in stage.memory_shapes]
 
-    def state_shapes(self) -> list[tuple[int, ...]]:
-        return self._state_shapes
+    def memory_shapes(self) -> list[tuple[int, ...]]:
+        return self._memory_shapes
 
-    def advance(self, x: Tensor, state: State) -> tuple[list[Tensor], State]:
+    def advance(self, x: Tensor, time_s: Tensor, memory: State) -> tuple[list[Tensor], State]:
         outputs: list[Tensor] = []
         following: State = ()
         for stage in self.stages:
             start = len(following)
             x = outputs[-1].softmax(-1) if outputs else x
-            _, logits, own = stage(x, state[start : start + self.num_layers])
+            _, logits, own = stage(x, memory[start : start + self.num_layers])
             outputs.append(logits)
             following += own
         return outputs, following

@@ -1,5 +1,6 @@
 """What all of stage 2's heads share."""
 
+import math
 from abc import abstractmethod
 from collections.abc import Iterable
 from typing import Any
@@ -12,42 +13,65 @@ from torch.nn.utils.rnn import pad_sequence
 
 State = tuple[Tensor, ...]
 
+_TIME_GAIN = 8  # At the spread of one feature, time would go unnoticed among a thousand.
+
 
 class TemporalHead(BaseHead):
     """A causal model from one feature vector a second to phase logits.
 
-    A subclass gives `state_shapes` and `advance`. Whole videos, chunks, live steps and the ONNX
+    A subclass gives `memory_shapes` and `advance`. Whole videos, chunks, live steps and the ONNX
     graph all run that one `advance`, with a state of fixed size that the caller owns.
 
     Args:
         num_classes: The number of phases, P.
         in_channels: The length of a feature vector, D.
+        elapsed_time: Add the logarithm of the seconds since the start as one more input.
+        smoothing: The weight of MS-TCN's penalty on changes from one second to the next.
     """
 
     feature_mean: Tensor
     feature_std: Tensor
+    log_time_mean: Tensor
 
-    def __init__(self, num_classes: int, in_channels: int, **kwargs: Any) -> None:
+    def __init__(
+        self,
+        num_classes: int,
+        in_channels: int,
+        elapsed_time: bool = False,
+        smoothing: float = 0.0,
+        **kwargs: Any,
+    ) -> None:
         super().__init__(num_classes, in_channels, **kwargs)
+        self.elapsed_time, self.smoothing = elapsed_time, smoothing
+        self.input_width = in_channels + elapsed_time
+        self.register_buffer("log_time_mean", torch.zeros(()))
         self.register_buffer("feature_mean", torch.zeros(in_channels))
         self.register_buffer("feature_std", torch.ones(in_channels))
 
     @abstractmethod
-    def state_shapes(self) -> list[tuple[int, ...]]:
-        """Return the shape of each tensor of the state, for one video."""
+    def memory_shapes(self) -> list[tuple[int, ...]]:
+        """Return the shape of each tensor that `advance` carries along, for one video."""
 
     @abstractmethod
-    def advance(self, x: Tensor, state: State) -> tuple[list[Tensor], State]:
-        """Take standardised (N, T, D); return each stage's logits (N, T, P) and the next state."""
+    def advance(self, x: Tensor, time_s: Tensor, memory: State) -> tuple[list[Tensor], State]:
+        """Take inputs (N, T, input_width) at times (N, T); return each stage's logits (N, T, P)
+        and the next memory."""
+
+    def state_shapes(self) -> list[tuple[int, ...]]:
+        """The state is the number of seconds so far, then the memory."""
+        return [(1,), *self.memory_shapes()]
 
     def fit_standardisation(self, videos: Iterable[Tensor]) -> None:
         """Take the mean and spread of the training videos' features, each (T, D)."""
-        count, sums = 0, torch.zeros(2, self.in_channels, dtype=torch.float64)
+        count, log_times = 0, 0.0
+        sums = torch.zeros(2, self.in_channels, dtype=torch.float64)
         for features in videos:
             count += len(features)
+            log_times += math.lgamma(len(features) + 1)  # The sum of log(1 + t).
             sums += torch.stack([features.double().sum(0), features.double().square().sum(0)])
         mean, mean_square = sums / count
         std = (mean_square - mean.square()).clamp(min=0).sqrt()
+        self.log_time_mean.fill_(log_times / count)
         self.feature_mean.copy_(mean)
         # A channel that barely moved in training must not explode when it moves later.
         self.feature_std.copy_(std.clamp(min=max(0.02 * float(mean_square.mean().sqrt()), 1e-6)))
@@ -57,7 +81,13 @@ class TemporalHead(BaseHead):
         return tuple(self.feature_mean.new_zeros(batch_size, *s) for s in self.state_shapes())
 
     def _run(self, x: Tensor, state: State) -> tuple[list[Tensor], State]:
-        return self.advance((x - self.feature_mean) / self.feature_std, state)
+        time_s = state[0] + torch.arange(x.shape[1], device=x.device)
+        x = (x - self.feature_mean) / self.feature_std
+        if self.elapsed_time:
+            clock = _TIME_GAIN * ((time_s + 1).log() - self.log_time_mean)
+            x = torch.cat([x, clock[:, :, None]], 2)
+        stages, memory = self.advance(x, time_s, state[1:])
+        return stages, (time_s[:, -1:] + 1, *memory)
 
     def extend(self, x: Tensor, state: State) -> tuple[Tensor, State]:
         """Take the next seconds (N, T, D); return their logits (N, T, P) and the next state."""
@@ -77,10 +107,18 @@ class TemporalHead(BaseHead):
         self, feats: Tensor, data_samples: list[ActionDataSample], **kwargs: Any
     ) -> dict[str, Tensor]:
         """Average the stages' losses over the labelled seconds."""
-        labels = pad_sequence([sample.gt_label for sample in data_samples], True, -1).flatten()
+        labels = pad_sequence([sample.gt_label for sample in data_samples], True, -1)
         labelled = labels >= 0
-        stages, _ = self._run(feats, self.init_state(len(feats)))
-        losses = [
-            self.loss_cls(s.flatten(0, 1)[labelled].float(), labels[labelled]) for s in stages
-        ]
-        return {"loss_cls": torch.stack(losses).mean()}
+        stages = [logits.float() for logits in self._run(feats, self.init_state(len(feats)))[0]]
+        losses = {"loss_cls": [self.loss_cls(each[labelled], labels[labelled]) for each in stages]}
+        if self.smoothing:
+            losses["loss_smooth"] = [self.smoothing * _unrest(each, labelled) for each in stages]
+        return {name: torch.stack(values).mean() for name, values in losses.items()}
+
+
+def _unrest(logits: Tensor, labelled: Tensor) -> Tensor:
+    """The mean squared change of log-probabilities between neighbours, each capped at 16."""
+    logs = logits.log_softmax(-1)
+    changes = (logs[:, 1:] - logs[:, :-1].detach()).square().clamp(max=16).mean(-1)
+    pairs = labelled[:, 1:] & labelled[:, :-1]
+    return (changes * pairs).sum() / pairs.sum().clamp(min=1)

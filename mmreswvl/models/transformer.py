@@ -72,7 +72,7 @@ class CausalTransformerHead(TemporalHead):
         if channels % num_heads or window < 2:
             raise InputError("channels must be a multiple of num_heads, and window 2 or more")
         self.channels = channels
-        self.tcn = TCNStage(in_channels, channels, num_classes, num_layers, dropout)
+        self.tcn = TCNStage(self.input_width, channels, num_classes, num_layers, dropout)
         self.summary = nn.Linear(channels, channels)
         self.norm = nn.LayerNorm(channels)
         self.attention = _BandAttention(channels, num_heads, window)
@@ -85,17 +85,16 @@ class CausalTransformerHead(TemporalHead):
         self.dropout = nn.Dropout(dropout)
         self.output = nn.Linear(channels, num_classes)
 
-    def state_shapes(self) -> list[tuple[int, ...]]:
-        memory = (self.attention.window - 1, 2 * self.channels)
-        return [(1,), (1, self.channels), memory, *self.tcn.state_shapes]
+    def memory_shapes(self) -> list[tuple[int, ...]]:
+        keys_and_values = (self.attention.window - 1, 2 * self.channels)
+        return [(1, self.channels), keys_and_values, *self.tcn.memory_shapes]
 
-    def advance(self, x: Tensor, state: State) -> tuple[list[Tensor], State]:
-        elapsed, total, memory = state[:3]
-        hidden, tcn_logits, tcn_state = self.tcn(x, state[3:])
-        seconds = elapsed + torch.arange(1, x.shape[1] + 1, device=x.device)
+    def advance(self, x: Tensor, time_s: Tensor, memory: State) -> tuple[list[Tensor], State]:
+        total, past = memory[:2]
+        hidden, tcn_logits, tcn_memory = self.tcn(x, memory[2:])
         totals = total + hidden.float().cumsum(1)
-        x = hidden + self.dropout(self.summary(totals / seconds[:, :, None]))
-        attended, memory = self.attention(self.norm(x), memory, elapsed)
+        x = hidden + self.dropout(self.summary(totals / (time_s[:, :, None] + 1)))
+        attended, past = self.attention(self.norm(x), past, time_s[:, :1])
         x = x + self.dropout(attended)
         x = x + self.dropout(self.feed_forward(x))
-        return [tcn_logits, self.output(x)], (seconds[:, -1:], totals[:, -1:], memory, *tcn_state)
+        return [tcn_logits, self.output(x)], (totals[:, -1:], past, *tcn_memory)

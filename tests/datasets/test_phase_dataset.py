@@ -72,3 +72,15 @@ def test_augmentation_covers_the_stated_ranges_and_no_more():
     assert extremes(spots("shift").imag) == pytest.approx((-25.6, 25.6), abs=1)
     assert extremes(spots("scale").real) == pytest.approx((36, 48), abs=0.5)
     assert extremes(np.angle(spots("degrees"), deg=True)) == pytest.approx((-15, 15), abs=0.5)
+
+
+def test_time_stretch_keeps_order_and_each_seconds_label():
+    np.random.seed(0)
+    stretch, lengths = TRANSFORMS.build({"type": "RandomTimeStretch"}), []
+    for _ in range(200):
+        item = stretch({"video": np.arange(100)[:, None], "label": np.arange(100) // 10})
+        seconds = item["video"][:, 0]
+        assert (item["label"] == seconds // 10).all() and set(np.diff(seconds)) <= {0, 1, 2}
+        assert seconds[0] <= 1 and seconds[-1] >= 98
+        lengths.append(len(seconds))
+    assert 50 <= min(lengths) < 55 and 180 < max(lengths) <= 200

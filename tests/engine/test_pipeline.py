@@ -60,6 +60,14 @@ def test_the_papers_configs_have_its_settings(method, dataset):
     assert alone.model.backbone == first.model.backbone and alone.splits == first.splits
 
 
+@pytest.mark.parametrize("dataset", ["cholec80", "autolaparo", "m2cai16"])
+def test_the_plus_configs_train(tmp_path, layouts, tiny_clip, dataset):
+    project = Project(tmp_path, layouts[dataset], tiny_clip)
+    options = ["splits.train=[1]", "splits.val=[2]", "splits.test=[3]"]
+    assert project.train(*options, config=f"reswvl_plus_{dataset}") == 0
+    assert min(logged(project.work_dir / "stage2", "loss_smooth")) > 0
+
+
 def test_the_pipeline_learns(project, capsys):
     options = ["stage1.train_cfg.max_epochs=12", "stage1.train_dataloader.batch_size=8"]
     options += ["train_cfg.max_epochs=15", "optim_wrapper.optimizer.lr=1e-2"]

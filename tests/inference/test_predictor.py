@@ -21,7 +21,7 @@ from tests.runs import PHASES, ROOT, Project
 from tests.video.clips import write_clip
 
 HEADS = {
-    "CausalTCNHead": ["model.cls_head.num_layers=4"],
+    "CausalTCNHead": ["model.cls_head.num_layers=4", "model.cls_head.elapsed_time=True"],
     "LSTMHead": [],
     "CausalTransformerHead": ["model.cls_head.num_layers=3", "model.cls_head.window=8"],
 }

@@ -9,6 +9,7 @@ from torch.nn import functional as F
 HEADS = {
     "tcn": {"type": "CausalTCNHead", "num_layers": 4},
     "two-stage tcn": {"type": "CausalTCNHead", "num_layers": 3, "num_stages": 2},
+    "tcn with time": {"type": "CausalTCNHead", "elapsed_time": True, "smoothing": 0.15},
     "lstm": {"type": "LSTMHead"},
     "transformer": {"type": "CausalTransformerHead", "num_layers": 3, "window": 8},
 }
@@ -87,6 +88,21 @@ def test_features_are_standardised_by_all_training_seconds_together(model):
     model.cls_head.fit_standardisation(videos)
     torch.testing.assert_close(model.cls_head.feature_mean, torch.cat(videos).mean(0))
     torch.testing.assert_close(model.cls_head.feature_std, torch.cat(videos).std(0, correction=0))
+
+
+def test_smoothing_is_the_capped_change_between_labelled_neighbours():
+    model, video = build(type="CausalTCNHead", smoothing=0.15), 20 * torch.randn(5, 12)
+    logs = model([video])[0].log_softmax(-1)
+    changes = torch.stack([logs[1] - logs[0], logs[4] - logs[3]]).square()
+    assert changes.max() > 16
+    found = model([video], samples(torch.tensor([0, 1, -1, 2, 3])), "loss")["loss_smooth"]
+    torch.testing.assert_close(found, 0.15 * changes.clamp(max=16).mean())
+
+
+@pytest.mark.parametrize("elapsed_time", [False, True])
+def test_only_elapsed_time_tells_equal_stretches_apart(elapsed_time):
+    logits = build(**HEADS["tcn"], elapsed_time=elapsed_time)([torch.ones(200, 12)])[0]
+    assert torch.allclose(logits[100], logits[199], atol=1e-5) != elapsed_time
 
 
 def seconds_seen(model, length):
