@@ -37,6 +37,8 @@ class FeatureCache:
                 path = self._path(video.frames.key)
                 with suppress(Timeout), FileLock(path.with_suffix(".lock"), blocking=wait):
                     if not path.exists():
+                        for leftover in self.folder.glob(f".{path.name}.*.partial"):
+                            leftover.unlink()
                         features = encode(video)
                         with atomic_write(path) as partial, partial.open("wb") as file:
                             np.save(file, features)

@@ -16,10 +16,10 @@ from mmengine.hooks import Hook
 from mmengine.runner import Runner
 
 from mmreswvl.datasets import LabelledVideo
-from mmreswvl.engine.hooks import bare_model, stop_unless_finite
+from mmreswvl.engine.hooks import stop_unless_finite
 from mmreswvl.errors import InputError
 from mmreswvl.files import atomic_write
-from mmreswvl.models.weights import read_checkpoint, require_match
+from mmreswvl.models.weights import read_checkpoint
 
 LAST, BEST = "last.pth", "best.pth"
 
@@ -53,7 +53,8 @@ def require_same_provenance(path: Path, found: Mapping[str, str], now: Mapping[s
     if changed := [part for part in now if found.get(part) != now[part]]:
         raise InputError(
             f"cannot resume from {path}: {' and '.join(changed)} changed since it was written. "
-            "Undo the change, use another --work-dir, or start anew with --overwrite."
+            "Undo the change, or start anew: in another --work-dir, or with --overwrite and "
+            "without --resume."
         )
 
 
@@ -63,7 +64,7 @@ def read_meta(path: Path) -> dict[str, Any]:
 
 @HOOKS.register_module()
 class StageCheckpointHook(Hook):
-    """Keeps `last.pth` and `best.pth` in the work_dir, and refuses weights that do not fit.
+    """Keeps `last.pth` and `best.pth` in the work_dir.
 
     Both files are replaced in one step, and `last.pth` only after its epoch's validation, so a
     run may be killed at any moment. They hold no config, and so no path or case name.
@@ -121,7 +122,6 @@ class StageCheckpointHook(Hook):
         checkpoint["message_hub"] = {"log_scalars": {}, "runtime_info": {}, "resumed_keys": {}}
 
     def after_load_checkpoint(self, runner: Runner, checkpoint: dict[str, Any]) -> None:
-        require_match(bare_model(runner), checkpoint["state_dict"], runner.cfg.load_from)
         if runner.cfg.resume and checkpoint["meta"]["max_epochs"] != runner.max_epochs:
             _stretch_schedule(runner, checkpoint)
 

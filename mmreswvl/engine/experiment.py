@@ -26,7 +26,12 @@ from mmreswvl.evaluation.metric import VideoPhaseMetric
 from mmreswvl.log import logger, show_log
 from mmreswvl.memory import reuse_freed_memory
 from mmreswvl.models import FrameEncoder
-from mmreswvl.models.weights import load_strictly, read_checkpoint, without_weight_sources
+from mmreswvl.models.weights import (
+    load_strictly,
+    read_checkpoint,
+    require_match,
+    without_weight_sources,
+)
 
 
 @dataclass
@@ -100,28 +105,32 @@ class Experiment:
         checkpoints.require_same_provenance(path, checkpoint["meta"]["provenance"], cfg.provenance)
         return path
 
-    def train_stage(self, cfg: Config, outdates: tuple[Path, ...] = ()) -> StageResult:
-        """Train a stage unless it is finished. Training deletes the files that it `outdates`."""
+    def make_room(self, stage_dir: Path) -> None:
+        """Put aside what training this stage outdates. Only the first rank calls it."""
+
+    def train_stage(self, cfg: Config) -> StageResult:
+        """Train a stage unless it is finished."""
         cfg = copy.deepcopy(cfg)
         cfg.provenance = checkpoints.provenance(cfg, self.videos(*self.training_splits))
         last, best = Path(cfg.work_dir, LAST), Path(cfg.work_dir, BEST)
         start = self.resume_point(cfg)
-        if start == last and checkpoints.read_meta(last)["epoch"] >= cfg.train_cfg.max_epochs:
+        in_place = start is not None and start.resolve() == last.resolve()
+        if in_place and checkpoints.read_meta(last)["epoch"] >= cfg.train_cfg.max_epochs:
             logger.info("%s is finished already", cfg.work_dir)
         else:
             cfg.resume = start is not None
             cfg.load_from = str(start) if start else cfg.get("load_from")
-            if cfg.load_from:
-                read_checkpoint(cfg.load_from)  # For its plain message on a bad file.
             cfg.test_cfg = cfg.test_dataloader = cfg.test_evaluator = None
             runner = StageRunner.from_cfg(cfg)
+            source = Path(cfg.load_from).resolve() if cfg.load_from else None
+            if source:  # Refuse a wrong file before anything is deleted.
+                require_match(bare_model(runner), read_checkpoint(source)["state_dict"], source)
             barrier()
             if is_main_process():
-                continues = start is not None and start.resolve().parent == last.resolve().parent
-                stale = [*outdates, *last.parent.glob(".*.partial")]
-                for path in stale if continues else [*stale, last, best]:
-                    if str(path) != cfg.load_from:
-                        path.unlink(missing_ok=True)
+                self.make_room(last.parent)
+                for stale in [*last.parent.glob(".*.partial"), *(() if in_place else (last, best))]:
+                    if stale.resolve() != source:
+                        stale.unlink(missing_ok=True)
             barrier()
             runner.train()
             barrier()

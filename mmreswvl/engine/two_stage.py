@@ -24,6 +24,7 @@ from mmreswvl.models import TemporalPhaseRecognizer
 from mmreswvl.models.frame_heads import linear_classifier
 from mmreswvl.models.model_file import ModelFile, describe_architecture
 from mmreswvl.models.weights import load_strictly, read_checkpoint, without_weight_sources
+from mmreswvl.reports.formats import write_text
 
 
 @RUNNERS.register_module()
@@ -49,32 +50,32 @@ class TwoStageRunner(Experiment):
         if self.model_path.exists() and not (resumable or self.cfg.get("overwrite")):
             self.refuse_to_overwrite(self.model_path)
         self.prepare()
-        barrier()
         if is_main_process():
-            self.work_dir.mkdir(parents=True, exist_ok=True)
-            self.cfg.dump(self.work_dir / "resolved_config.py")
-            if self.model_path.exists() and not resumable:
-                self.model_path.replace(self.work_dir / "model.previous.pth")
+            settings = {k: v for k, v in self.cfg.items() if k not in ("overwrite", "resume")}
+            write_text(self.work_dir / "resolved_config.py", Config(settings).pretty_text)
         self.train_stage2(self.train_stage1())
         return self.test(self.model_path)
+
+    def make_room(self, stage_dir: Path) -> None:
+        if self.model_path.exists():
+            self.model_path.replace(self.work_dir / "model.previous.pth")
+        if stage_dir.name == "stage1":
+            for name in (LAST, BEST):
+                (self.work_dir / "stage2" / name).unlink(missing_ok=True)
 
     def train_stage1(self) -> StageResult | None:
         if self.stage1 is None:
             return None
         if given := self.cfg.stage1.get("checkpoint"):
             return StageResult(Path(given), None)
-        self.stage1.resume = self.cfg.get("resume", False)
-        named = self.cfg.get("load_from")
-        if self.stage1.resume and named and _has_backbone(read_checkpoint(named)["state_dict"]):
-            self.stage1.load_from, self.cfg.load_from = named, None
-        elif self.stage1.resume and Path(self.stage1.work_dir, LAST).exists():
-            self.stage1.load_from = (
-                None  # It named starting weights, which the run has left behind.
-            )
-        elif self.stage1.get("load_from"):
-            self.stage1.resume = False
-        stage2 = self.work_dir / "stage2"
-        return self.train_stage(self.stage1, outdates=(stage2 / LAST, stage2 / BEST))
+        if self.cfg.get("resume"):
+            named = self.cfg.get("load_from")
+            if named and _has_backbone(read_checkpoint(named)["state_dict"]):
+                self.stage1.update(resume=True, load_from=named)
+                self.cfg.load_from = None
+            elif Path(self.stage1.work_dir, LAST).exists():
+                self.stage1.update(resume=True, load_from=None)
+        return self.train_stage(self.stage1)
 
     def train_stage2(self, stage1: StageResult | None) -> StageResult:
         """Train the temporal head on the encoder that stage 1 left, and write `model.pth`."""
@@ -86,9 +87,8 @@ class TwoStageRunner(Experiment):
         cfg.model.cls_head = {**self.cfg.model.cls_head, **architecture["cls_head"]}
         result = self.train_stage(cfg)
         if is_main_process():
-            model.load_state_dict(
-                model.state_dict() | read_checkpoint(result.checkpoint)["state_dict"]
-            )
+            head = read_checkpoint(result.checkpoint)["state_dict"]
+            model.load_state_dict(model.state_dict() | head)
             prior = self._fit_prior(model.eval(), features, videos)
             weights = dict(model.state_dict())
             stored = ModelFile(

@@ -23,7 +23,7 @@ FORMAT_VERSION = 1
 def describe_architecture(model: Mapping[str, Any]) -> dict[str, Any]:
     """Reduce a `TemporalPhaseRecognizer`'s config to what rebuilds it, without any path."""
     backbone = without_weight_sources(model["backbone"])
-    if backbone["type"] == "CLIPImageEncoder" and "arch" in backbone:
+    if backbone["type"].endswith("CLIPImageEncoder") and "arch" in backbone:
         backbone["arch"] = clip_config(backbone["arch"])
     head = without_weight_sources(model["cls_head"])
     head.pop("loss_cls", None)

@@ -14,6 +14,7 @@ _WEIGHT_SOURCES = {
     "checkpoint_path",
     "init_cfg",
     "pretrained",
+    "pretrained_cfg",
     "pretrained_cfg_overlay",
     "weights",
 }

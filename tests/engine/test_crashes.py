@@ -22,7 +22,7 @@ def test_a_run_killed_in_every_step_ends_like_an_unbroken_one(trained, project, 
 
     assert same_weights(project.model, trained.model)
     assert project.scores() == trained.scores()
-    assert "Epoch(train)" not in last
+    assert "Epoch(train)" not in last and not list(project.folder.rglob("*.partial"))
     assert output.count("Extracted ") == 7 and "Extracted " not in last
     assert (output + last).count("Encoded ") == 7 + 1  # The one whose file was cut off.
     assert output.count("Epoch(train) [1]") == 2  # Once in each stage.
@@ -72,3 +72,12 @@ def test_a_copied_dataset_resumes_and_more_epochs_go_on_learning(copied, capsys)
     assert output.count("Epoch(train)") == 1 and "Epoch(train) [4]" in output
     # The last of 12 steps on a cosine from 5e-4.
     assert "lr: 8.5185e-06" in output and not same_weights(last, before)
+
+
+def test_a_finished_run_that_is_extended_and_killed_keeps_its_model_and_resumes(trained, copied):
+    longer = ["stage1.train_cfg.max_epochs=4"]
+    run = start_training(copied, copied.folder / "log", ["--resume"], longer, die_in="stage 1")
+    assert finish(run) == -signal.SIGKILL
+    assert copied.train(*longer, flags=["--resume"]) == 0
+    assert same_weights(copied.work_dir / "model.previous.pth", trained.model)
+    assert torch.load(copied.work_dir / "stage1" / "last.pth")["meta"]["epoch"] == 4

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import torch
 from mmaction.apis import inference_recognizer, init_recognizer
+from mmengine import Config
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from mmreswvl import PhasePredictor
@@ -95,5 +96,11 @@ def test_init_and_inference_recognizer(trained):
     found = inference_recognizer(model, str(video)).pred_score.numpy()
     expected = PhasePredictor.from_checkpoint(trained.model, "cpu").predict(video).probabilities
     np.testing.assert_allclose(found, expected, atol=1e-4)
+    options = dict(option.split("=") for option in trained.options() if "backbone" in option)
+    shipped = Config.fromfile(CONFIG)
+    shipped.merge_from_dict({**options, "model.data_preprocessor.size": 64})
+    shipped.model.cls_head.channels = 16
+    again = inference_recognizer(init_recognizer(shipped, str(trained.model), "cpu"), str(video))
+    np.testing.assert_array_equal(again.pred_score, found)
     with pytest.raises(InputError, match="another stage"):
         init_recognizer(config, str(trained.work_dir / "stage1" / "best.pth"), "cpu")
