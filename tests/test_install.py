@@ -76,7 +76,9 @@ def test_mim_then_mmaction2_from_source(environment, clone, cholec80, tiny_clip)
     new = environment(sys.executable)
     (new.folder / "no_wheels").mkdir()
     new.variables["MMCV_BASE_URL"] = (new.folder / "no_wheels").as_uri()
-    new.run("pip", "install", "openmim", "setuptools<81")
+    new.run(
+        "pip", "install", "openmim", "setuptools<81", "torch", "torchvision"
+    )  # mim needs torch.
     new.run("mim", "install", clone)
     shutil.rmtree(clone)
     new.demo()

@@ -117,11 +117,17 @@ class VideoReader:
                 yield frame
 
 
+# Before PyAV 19, a tag that is not UTF-8 fails the whole file unless this option is given.
+_ANY_TAGS: dict[str, Any] = (
+    {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
+)
+
+
 @contextmanager
 def open_video(source: str, name: object, **options: Any) -> Iterator[VideoReader]:
     """Open what FFmpeg knows as `source`. Any fault in the block is an InputError about `name`."""
     try:
-        with av.open(source, "r", metadata_errors="replace", **options) as container:
+        with av.open(source, "r", **_ANY_TAGS, **options) as container:
             yield VideoReader(container)
     except VideoFault as fault:
         raise InputError(f"{name}: {fault}") from fault

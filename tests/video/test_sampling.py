@@ -229,3 +229,10 @@ def test_shrink_is_the_documented_line_of_pyav(shape):
 def test_shrink_refuses_what_is_no_rgb_frame(frame):
     with pytest.raises(InputError, match="RGB uint8"):
         shrink(frame)
+
+
+def test_a_tag_in_a_windows_code_page_does_no_harm(tmp_path):
+    path = write_clip(tmp_path / "tagged.mp4", 50)
+    assert b"VideoHandler" in path.read_bytes()
+    path.write_bytes(path.read_bytes().replace(b"VideoHandler", b"Vid\xe9oHandler"))
+    assert numbers_in(sample_frames(path)) == [0, 25]
