@@ -25,10 +25,11 @@ def predict_seconds(model: Path, video: Path, precision: str, repeats: int) -> f
 
 def caching_seconds(model: Path, video: Path, cache: Path) -> float:
     encoder = PhasePredictor.from_checkpoint(model).encoder
-    (frames,) = FrameCache(cache).fill([(Recording("video", (video,)), ())])
+    recording = Recording("video", (video,))
+    (frames,) = FrameCache(cache).fill([(recording, ())])
 
     def run() -> None:
-        cache_features(encoder, "key", [LabelledVideo("video", frames, np.empty(0))], cache)
+        cache_features(encoder, "key", [LabelledVideo(recording, frames, np.empty(0))], cache)
         shutil.rmtree(cache / "features")
 
     return median_seconds(run, 1)

@@ -1,6 +1,6 @@
 """Operations with one phase a second, served by frame (stage 1) or by whole video (stage 2)."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar
@@ -12,16 +12,28 @@ from mmaction.registry import DATASETS
 from mmreswvl.annotations import BENCHMARKS, EXCLUDED, UNLABELLED, CaseSource, OwnData, load_splits
 from mmreswvl.annotations.labels import MAX_MISMATCH_S
 from mmreswvl.errors import InputError
-from mmreswvl.video import CachedFrames, FrameCache
+from mmreswvl.video import CachedFrames, FrameCache, Recording
 
 
 @dataclass
 class LabelledVideo:
     """A case whose frames are in the cache, with one label for each."""
 
-    name: str
+    recording: Recording
     frames: CachedFrames
     labels: np.ndarray
+
+    @property
+    def name(self) -> str:
+        return self.recording.name
+
+    def cached_frames(self) -> Iterator[np.ndarray]:
+        return map(self.frames.read, range(self.frames.count))
+
+    def exact_frames(self) -> Iterator[np.ndarray]:
+        """Decode the recording again, for the very pixels that `predict` sees."""
+        for frame, label in zip(self.recording.frames(), self.labels, strict=True):
+            yield np.zeros_like(frame) if label == EXCLUDED else frame
 
 
 def require_outside(data_root: str | Path, **folders: str | Path) -> None:
@@ -104,7 +116,7 @@ class SurgicalPhaseDataset(BaseActionDataset):
                 )
             elif labels.max() < 0:
                 problems.append(f"{case.name}: no second has a phase; take it out of the splits")
-            videos[case.name] = LabelledVideo(case.name, frames, labels.astype(np.int64))
+            videos[case.name] = LabelledVideo(case.recording, frames, labels.astype(np.int64))
         if problems:
             raise InputError(*problems)
         return {name: [videos[case.name] for case in split] for name, split in splits.items()}

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from multiprocessing.pool import ThreadPool
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +18,8 @@ from mmreswvl.inference.encoding import encode_frames
 from mmreswvl.log import logger
 from mmreswvl.models import FrameEncoder
 
+GPU_FEEDERS = 8
+
 
 def encoder_key(encoder: FrameEncoder, architecture: Mapping[str, Any]) -> str:
     """Digest all that features depend on: the architecture, the preprocessing and the weights."""
@@ -29,31 +31,40 @@ def encoder_key(encoder: FrameEncoder, architecture: Mapping[str, Any]) -> str:
 
 
 def cache_features(
-    encoder: FrameEncoder, key: str, videos: Sequence[LabelledVideo], cache_dir: str | Path
+    encoder: FrameEncoder,
+    key: str,
+    videos: Sequence[LabelledVideo],
+    cache_dir: str | Path,
+    exact: bool = False,
 ) -> FeatureCache:
-    cache = FeatureCache(Path(str(cache_dir)).expanduser() / "features" / key)
+    """Encode the videos that the cache lacks: from their cached frames, or if `exact`, their files.
+
+    The cache's JPEGs are nearly lossless, yet change a few percent of RN50's predictions.
+    """
+    folder = f"{key}-exact" if exact else key
+    cache = FeatureCache(Path(str(cache_dir)).expanduser() / "features" / folder)
     missing = cache.missing(videos)
     if not missing:
         return cache
     fast = encoder.to(get_device()).folded()
-    total = sum(video.frames.count for video in missing)
+    bar = tqdm(desc="Features", total=sum(video.frames.count for video in missing), unit="frame")
 
-    with ThreadPoolExecutor(8) as pool, tqdm(desc="Features", total=total, unit="frame") as bar:
+    def encode(video: LabelledVideo) -> np.ndarray:
+        batches = []
+        for batch in encode_frames(fast, video.exact_frames() if exact else video.cached_frames()):
+            batches.append(batch)
+            bar.update(len(batch))
+        features = torch.cat(batches).cpu().numpy()
+        if not np.isfinite(features).all():
+            raise DivergedError(f"the encoder gives non-finite features for {video.name}")
+        logger.info("Encoded %s: %d frames", video.name, len(features))
+        return features
 
-        def encode(video: LabelledVideo) -> np.ndarray:
-            seconds = range(video.frames.count)
-            chunks = (seconds[start : start + 64] for start in seconds[::64])
-            frames = (frame for chunk in chunks for frame in pool.map(video.frames.read, chunk))
-            batches = []
-            for batch in encode_frames(fast, frames):
-                batches.append(batch)
-                bar.update(len(batch))
-            features = torch.cat(batches).cpu().numpy()
-            if not np.isfinite(features).all():
-                raise DivergedError(f"the encoder gives non-finite features for {video.name}")
-            logger.info("Encoded %s: %d frames", video.name, len(features))
-            return features
-
-        cache.fill(missing, encode)
+    with bar:
+        if get_device() == "cpu":
+            cache.fill(missing, encode)
+        else:  # One decoder cannot feed a GPU. The threads share the videos as ranks do.
+            with ThreadPool(GPU_FEEDERS) as pool:
+                pool.map(lambda _: cache.fill(missing, encode), range(GPU_FEEDERS), 1)
     encoder.cpu()
     return cache

@@ -156,7 +156,8 @@ class TwoStageRunner(Experiment):
         cfg = copy.deepcopy(self.cfg)
         cfg.encoder_key = encoder_key(model.encoder, architecture)
         wanted = [video for split in videos.values() for video in split]
-        features = cache_features(model.encoder, cfg.encoder_key, wanted, cfg.cache_dir)
+        exact = "test" in videos  # What is tested must be what `predict` serves.
+        features = cache_features(model.encoder, cfg.encoder_key, wanted, cfg.cache_dir, exact)
         cfg.model = {"type": cfg.model.type, "cls_head": architecture["cls_head"]}
         cfg.update(work_dir=str(self.work_dir / "stage2"), experiment_name="stage2_")
         for dataset in loader_datasets(cfg):

@@ -14,7 +14,7 @@ from mmreswvl.models import FrameEncoder
 def encode_frames(encoder: FrameEncoder, frames: Iterable[np.ndarray]) -> Iterator[Tensor]:
     """Yield features (n, D) a batch at a time, in constant memory."""
     # A CPU is quickest on batches that fit its cache; a GPU needs large ones.
-    size = 8 if next(encoder.parameters()).is_cpu else 128
+    size = 8 if next(encoder.parameters()).is_cpu else 32
     source = iter(frames)
 
     def next_batch() -> list[np.ndarray]:

@@ -1,5 +1,6 @@
 """Quantising the convolutions of an exported graph."""
 
+import logging
 from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -33,6 +34,8 @@ def quantise(graph: bytes, frames: Sequence[np.ndarray]) -> bytes:
     # The last block ends with a sum and a ReLU after its last convolution.
     encoder = nodes[convolutions[0] : convolutions[-1] + 3]
     state = np.zeros(model.graph.input[1].type.tensor_type.shape.dim[0].dim_value, np.float32)
+    # It logs advice to optimise the graph first, which the exporter has done.
+    logging.getLogger().addFilter(lambda record: "pre-processing" not in record.getMessage())
     with TemporaryDirectory() as folder:
         source, target = Path(folder, "float32.onnx"), Path(folder, "int8.onnx")
         source.write_bytes(graph)

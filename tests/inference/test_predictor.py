@@ -1,6 +1,7 @@
 import csv
 import json
 import os
+import pickle
 import shutil
 import socket
 import subprocess
@@ -17,7 +18,7 @@ from mmreswvl.cli import main
 from mmreswvl.errors import InputError
 from mmreswvl.models.model_file import ModelFile
 from mmreswvl.video import shrink
-from tests.runs import PHASES, ROOT, Project
+from tests.runs import CONFIG, PHASES, ROOT, Project
 from tests.video.clips import write_clip
 
 HEADS = {
@@ -187,3 +188,12 @@ def test_int8_prints_its_true_agreement(trained, video, tmp_path, capsys):
     exact = PhasePredictor.from_checkpoint(trained.model).predict(video).probabilities.argmax(1)
     share = 100 * np.mean(np.equal(run_example(graph, video), [PHASES[p] for p in exact]))
     assert f"on {share:.1f} % of the 70 s" in capsys.readouterr().out
+
+
+def test_test_and_predict_see_the_same_pixels(trained, project):
+    command = ["test", CONFIG, str(trained.model), "--dump", "dump.pkl", *project.arguments()]
+    assert main(command) == 0
+    predictor = PhasePredictor.from_checkpoint(trained.model)
+    for sample in pickle.loads((project.folder / "dump.pkl").read_bytes()):
+        served = predictor.predict(project.data_root / "videos" / f"{sample['video_id']}.mp4")
+        np.testing.assert_allclose(served.probabilities, sample["pred_score"], atol=1e-5)
