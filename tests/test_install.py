@@ -79,7 +79,10 @@ def test_mim_then_mmaction2_from_source(environment, clone, cholec80, tiny_clip)
     new.run(
         "pip", "install", "openmim", "setuptools<81", "torch", "torchvision"
     )  # mim needs torch.
-    new.run("mim", "install", clone)
+    # mim adds the full mmcv. Built in isolation it sees no torch, and so compiles nothing.
+    (constraints := new.folder / "constraints.txt").write_text("setuptools<81\n")
+    new.variables |= dict.fromkeys(["PIP_CONSTRAINT", "PIP_BUILD_CONSTRAINT"], str(constraints))
+    new.run("mim", "install", "--use-pep517", clone)
     shutil.rmtree(clone)
     new.demo()
 
