@@ -78,7 +78,8 @@ def _trace(predictor: PhasePredictor) -> bytes:
 
     step = _Step(predictor).eval()
     frame = torch.zeros(FRAME_SIZE, FRAME_SIZE, 3, dtype=torch.uint8)
-    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    for name in ("torch.onnx", "onnxscript"):
+        logging.getLogger(name).setLevel(logging.ERROR)
     with warnings.catch_warnings(), torch.no_grad():
         warnings.simplefilter("ignore")  # They concern torch's own internals.
         program = torch.onnx.export(
