@@ -76,9 +76,9 @@ def test_mim_then_mmaction2_from_source(environment, clone, cholec80, tiny_clip)
     new = environment(sys.executable)
     (new.folder / "no_wheels").mkdir()
     new.variables["MMCV_BASE_URL"] = (new.folder / "no_wheels").as_uri()
-    new.run(
-        "pip", "install", "openmim", "setuptools<81", "torch", "torchvision"
-    )  # mim needs torch.
+    # mim needs torch, and takes the libraries that setuptools bundles for installed ones.
+    first = ["openmim", "torch", "torchvision", "mmengine", "importlib_metadata", "setuptools<81"]
+    new.run("pip", "install", *first)
     # mim adds the full mmcv. Built in isolation it sees no torch, and so compiles nothing.
     (constraints := new.folder / "constraints.txt").write_text("setuptools<81\n")
     new.variables |= dict.fromkeys(["PIP_CONSTRAINT", "PIP_BUILD_CONSTRAINT"], str(constraints))
