@@ -57,7 +57,8 @@ def measure(scratch: Path) -> list[dict]:
             rows.append(row(work, ours, RIVAL, theirs, goal, rate(frames, ours[0])))
     ours = isolated(caching_seconds, model, long, scratch / "cache")
     work = f"Features of {frames:.0f} cached frames, float32"
-    rows.append(row(work, ours, RIVAL, theirs, 2, rate(frames, ours[0])))
+    note = f"{rate(frames, ours[0])}; only the rival decodes the video"
+    rows.append(row(work, ours, RIVAL, theirs, 2, note))
 
     isolated(rivals.export_plain_encoder, scratch / "plain.onnx")
     isolated(export_onnx, model, scratch / "int8.onnx", [clip("cholec_a.mp4")])

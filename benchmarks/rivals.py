@@ -62,7 +62,7 @@ def features_from_file(video: Path, repeats: int) -> float:
         reader = decord.VideoReader(str(video))
         wanted = list(range(0, len(reader), round(reader.get_avg_fps())))
         for start in range(0, len(wanted), 16):
-            frames = reader.get_batch(wanted[start : start + 16]).asnumpy()
+            frames = [reader[number].asnumpy() for number in wanted[start : start + 16]]
             images = torch.stack([preprocess(Image.fromarray(frame)) for frame in frames])
             model.encode_image(images.to(DEVICE)).cpu()
 

@@ -11,24 +11,33 @@ from mmreswvl.errors import InputError
 from mmreswvl.models.temporal_head import State, TemporalHead
 
 
+def _convolve(conv: nn.Conv1d, x: Tensor) -> Tensor:
+    """Apply `conv` to (N, T, C). That is a channels-last image of height 1, which is quickest."""
+    (dilation,), (taps,) = conv.dilation, conv.kernel_size
+    if x.shape[1] == dilation * (taps - 1) + 1:  # A live step has one output: a matrix product.
+        inputs = x[:, ::dilation].transpose(1, 2).flatten(1)
+        return F.linear(inputs, conv.weight.flatten(1), conv.bias)[:, None]
+    image = x[:, None].permute(0, 3, 1, 2)
+    image = F.conv2d(image, conv.weight[:, :, None], conv.bias, dilation=(1, dilation))
+    return image.permute(0, 2, 3, 1).squeeze(1)
+
+
 class _Layer(nn.Module):
     def __init__(self, channels: int, dilation: int, dropout: float) -> None:
         super().__init__()
-        self.dilation = dilation
+        if not 0 <= dropout < 1:
+            raise InputError(f"dropout is {dropout}; it must be at least 0 and below 1")
         self.dilated = nn.Conv1d(channels, channels, 3, dilation=dilation)
         self.pointwise = nn.Conv1d(channels, channels, 1)
-        self.dropout = nn.Dropout(dropout)
+        self.keep = 1 - dropout
 
     def forward(self, x: Tensor, past: Tensor) -> tuple[Tensor, Tensor]:
-        """Take (N, C, T) and the 2 * dilation inputs before it; return both for what follows."""
-        window = torch.cat([past.to(x.dtype), x], 2)
-        if x.shape[2] == 1:  # For a live step, matrix products are several times quicker.
-            taps = window[:, :, :: self.dilation].flatten(1)
-            y = F.linear(taps, self.dilated.weight.flatten(1), self.dilated.bias).relu()
-            y = F.linear(y, self.pointwise.weight.flatten(1), self.pointwise.bias)[:, :, None]
-        else:
-            y = self.pointwise(self.dilated(window).relu())
-        return x + self.dropout(y), window[:, :, -2 * self.dilation :]
+        """Take (N, T, C) and the 2 * dilation inputs before it; return both for what follows."""
+        window = torch.cat([past.to(x.dtype), x], 1)
+        y = _convolve(self.pointwise, _convolve(self.dilated, window).relu())
+        if self.training:  # On a CPU, torch's own dropout takes a third of the whole step.
+            y = y * (torch.rand(y.shape, device=y.device) < self.keep).to(y.dtype) / self.keep
+        return x + y, window[:, x.shape[1] :]
 
 
 class TCNStage(nn.Module):
@@ -42,18 +51,17 @@ class TCNStage(nn.Module):
         self.layers = nn.ModuleList(_Layer(channels, 2**i, dropout) for i in range(num_layers))
         self.output = nn.Linear(channels, num_classes)
         self.memory_shapes: list[tuple[int, ...]] = [
-            (channels, 2 * 2**i) for i in range(num_layers)
+            (2 * 2**i, channels) for i in range(num_layers)
         ]
 
     def forward(self, x: Tensor, memory: State) -> tuple[Tensor, Tensor, State]:
         """Take (N, T, D); return hidden features (N, T, C), logits (N, T, P) and the memory."""
-        x = self.input(x.transpose(1, 2))
+        x = _convolve(self.input, x)
         following = []
         for layer, past in zip(self.layers, memory, strict=True):
             x, past = layer(x, past)
             following.append(past)
-        hidden = x.transpose(1, 2)
-        return hidden, self.output(hidden), tuple(following)
+        return x, self.output(x), tuple(following)
 
 
 @MODELS.register_module()

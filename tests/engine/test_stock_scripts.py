@@ -12,6 +12,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from mmreswvl import PhasePredictor
 from mmreswvl.errors import InputError
+from mmreswvl.models.tcn import TCNStage
 from tests.runs import CONFIG, ROOT, frame_phases, run_stock_script, same_weights
 
 STAGE1 = ROOT / "configs" / "stage1" / "reswvl_o_cholec80_stage1.py"
@@ -63,8 +64,8 @@ def test_amp_no_validate_and_auto_scale_lr_reach_both_stages(project):
     seen = set()
 
     def note_precision(module, inputs, output):
-        if module.training and isinstance(module, torch.nn.Conv1d | torch.nn.Conv2d):
-            seen.add((type(module).__name__, output.dtype))
+        if module.training and isinstance(module, TCNStage | torch.nn.Conv2d):
+            seen.add((type(module).__name__, output[0].dtype))
 
     sizes = ["stage1.train_dataloader.batch_size=8", "train_dataloader.batch_size=3"]
     flags = ["--amp", "--no-validate", "--auto-scale-lr"]
@@ -72,7 +73,7 @@ def test_amp_no_validate_and_auto_scale_lr_reach_both_stages(project):
         run_stock_script("train", CONFIG, *flags, *project.arguments(*sizes, "splits.val=[]"))
 
     half = torch.float16 if torch.cuda.is_available() else torch.bfloat16
-    assert seen == {("Conv1d", half), ("Conv2d", half)}
+    assert seen == {("TCNStage", half), ("Conv2d", half)}
     assert not list(project.work_dir.rglob("best.pth"))
     rates = [last(project, f"stage{n}")["optimizer"]["param_groups"][0]["initial_lr"] for n in "12"]
     assert rates == pytest.approx([1e-3 / 2, 5e-4 * 3])

@@ -148,3 +148,12 @@ def test_what_training_keeps_grows_linearly_with_the_length(model):
         return sum(sizes)
 
     assert kept(4000) < 4.2 * kept(1000)
+
+
+@torch.no_grad()
+def test_tcn_dropout_drops_its_share_and_keeps_the_mean():
+    layer = build(type="CausalTCNHead", dropout=0.25).cls_head.stages[0].layers[0]
+    x, past = torch.zeros(1, 2000, 16), torch.zeros(1, 2, 16)
+    ratios = layer.train()(x, past)[0] / layer.eval()(x, past)[0]
+    assert float((ratios == 0).float().mean()) == pytest.approx(0.25, abs=0.01)
+    assert float(ratios.mean()) == pytest.approx(1, abs=0.02)
