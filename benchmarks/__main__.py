@@ -31,7 +31,7 @@ def main() -> None:
             for row in import_module(f"benchmarks.{part}").measure(Path(scratch)):
                 verdict = ["", ""]
                 if "rival_s" in row:
-                    ratio = row["rival_s"] / row["ours_s"]
+                    ratio = float(row["rival_s"] / row["ours_s"])
                     verdict = [
                         f"{ratio:.2f}",
                         f"{row['goal']:g}" + ", missed" * (ratio < row["goal"]),

@@ -1,13 +1,9 @@
-"""Time frame extraction beside ffmpeg, decord and OpenCV doing the same job on the same cores.
-
-MMRESWVL_DATA=DIR python -m benchmarks.prepare
-"""
+"""Time frame extraction beside ffmpeg, decord and OpenCV doing the same job on the same cores."""
 
 import os
 import resource
 import shutil
 import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -187,15 +183,3 @@ def measure(scratch: Path) -> list[dict]:
         for size in CLIPS
         for encoding in ENCODINGS
     ]
-
-
-if __name__ == "__main__":
-    if "MMRESWVL_DATA" not in os.environ or not shutil.which("ffmpeg"):
-        sys.exit("This needs ffmpeg, and real clips in $MMRESWVL_DATA/clips.")
-    with tempfile.TemporaryDirectory() as temporary:
-        for row in measure(Path(temporary)):
-            print(
-                f"{row['work']}: {row['ours_s']:.2f} s against {row['rival_s']:.2f} s "
-                f"({row['rival']}), {row['rival_s'] / row['ours_s']:.2f}x, "
-                f"goal {row['goal']:g}x; {row['note']}"
-            )

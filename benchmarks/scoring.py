@@ -1,7 +1,4 @@
-"""The formulas of `evaluate` beside scikit-learn, on generated videos of Cholec80's lengths.
-
-python benchmarks/scoring.py
-"""
+"""The formulas of `evaluate` beside scikit-learn, on generated videos of Cholec80's lengths."""
 
 import time
 import timeit
@@ -75,9 +72,3 @@ def measure(scratch: Path) -> list[dict]:
                 }
             )
     return rows
-
-
-if __name__ == "__main__":
-    for row in measure(Path()):
-        ours_s, rival_s = row["ours_s"], row["rival_s"]
-        print(f"{row['work']}: {ours_s:.4f} s; rival {rival_s:.3f} s; {rival_s / ours_s:.1f} times")
