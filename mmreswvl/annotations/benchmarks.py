@@ -5,14 +5,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from mmreswvl.annotations.cases import Case, CaseSource, pair
+from mmreswvl.annotations.cases import Case, CaseSource, group_of, pair
 from mmreswvl.annotations.folders import read_all_tracks
 from mmreswvl.annotations.frame_rates import BENCHMARK_FPS
 from mmreswvl.annotations.labels import VideoLabels
 from mmreswvl.annotations.options import TableOptions
 from mmreswvl.annotations.phase_numbers import PhaseNumbers
 from mmreswvl.annotations.problems import Problems
-from mmreswvl.annotations.seconds import label_seconds
+from mmreswvl.annotations.seconds import label_steps
 from mmreswvl.annotations.tracks import SAMPLES
 from mmreswvl.errors import InputError
 from mmreswvl.video import Recording
@@ -53,7 +53,7 @@ class Benchmark:
         """The series and two-digit number of a video given by number, name or file name."""
         match = re.fullmatch(r"(\D*)(\d{1,6})", str(video).strip().lower().removesuffix(".mp4"))
         for series in self.series:
-            if match and match[1] in ("", "video", "video_", series.name("")):
+            if match and match[1] in ("", "video", "video_", "video-", series.name("")):
                 return series, f"{int(match[2]):02d}"
         return None
 
@@ -69,7 +69,7 @@ class Benchmark:
                 files[series.name(re.findall(r"\d\d", path.name)[-1])] = path
         return files
 
-    def read_label_file(self, path: Path, options: TableOptions) -> VideoLabels:
+    def read_label_file(self, path: Path, options: TableOptions, sample_rate: float) -> VideoLabels:
         """Read one of the benchmark's own label files, whose rate and numbering are known."""
         options = replace(options.without_columns(), first_phase=self.first_number)
         track, *others = read_all_tracks(
@@ -77,7 +77,8 @@ class Benchmark:
         )
         if others or track.kind != SAMPLES:
             raise InputError(f"{path}: is not one video's labels, row by row under Frame and Phase")
-        return label_seconds(track, PhaseNumbers(self.phases, options, [track]), options.overlap)
+        numbers = PhaseNumbers(self.phases, options, [track])
+        return label_steps(track, numbers, options.overlap, sample_rate)
 
 
 class BenchmarkFolder:
@@ -92,18 +93,24 @@ class BenchmarkFolder:
         series, number = self._locate(video)
         return series.name(number)
 
-    def load(self, name: str) -> Case:
+    def load(self, name: str, sample_rate: float = 1) -> Case:
         series, number = self._locate(name)
         problems = Problems()
         with problems.collect():
             path = self._find(number, "the label file", series.labels)
-            labels = self.benchmark.read_label_file(path, TableOptions())
+            labels = self.benchmark.read_label_file(path, TableOptions(), sample_rate)
         with problems.collect():
             places = filter(None, [series.video, series.frames])
             recording = Recording(name, (self._find(number, "the video", *places),))
             recording.duration_s()
         problems.raise_if_any()
-        return pair(recording, labels)
+        return pair(recording, labels, sample_rate)
+
+    def exclusions(self) -> list[tuple[Recording, frozenset[int]]]:
+        return []
+
+    def patient_of(self, name: str) -> str:
+        return group_of(name, None)
 
     def _locate(self, video: int | str) -> tuple[Series, str]:
         found = self.benchmark.locate(video)

@@ -2,15 +2,19 @@
 
 import logging
 import math
+import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Protocol
 
 import numpy as np
 
-from mmreswvl.annotations.labels import MAX_MISMATCH_S, VideoLabels
+from mmreswvl.annotations.labels import EXCLUDED, MAX_MISMATCH_S, VideoLabels
 from mmreswvl.annotations.problems import Problems
+from mmreswvl.annotations.ranges import expand_ranges
+from mmreswvl.annotations.steps import checked_rate, steps_before
 from mmreswvl.errors import InputError
 from mmreswvl.video import Recording
 
@@ -21,10 +25,12 @@ Split = Sequence[int | str] | int | str | None
 
 @dataclass
 class Case:
-    """One operation: its recording, and one label for each of its seconds."""
+    """One operation: its recording, and one label for each of its steps."""
 
     recording: Recording
     labels: np.ndarray
+    excluded_s: frozenset[int] = frozenset()
+    """The whole seconds whose frames are never stored. Every step in them is EXCLUDED."""
 
     @property
     def name(self) -> str:
@@ -39,11 +45,26 @@ class CaseSource(Protocol):
     def name_of(self, video: int | str) -> str:
         """The name of the case that an entry of a split means."""
 
-    def load(self, name: str) -> Case:
+    def load(self, name: str, sample_rate: float = 1) -> Case:
         """Read and check one case."""
 
+    def exclusions(self) -> list[tuple[Recording, frozenset[int]]]:
+        """Every recording that has excluded seconds, with those. No video is opened.
 
-def pair(recording: Recording, annotated: VideoLabels) -> Case:
+        So the seconds may reach past a recording's end: up to 24 h after a start without an end.
+        """
+
+    def patient_of(self, name: str) -> str:
+        """The group of cases that must stay in one split or fold."""
+
+
+def group_of(case: str, patient: str | None) -> str:
+    """The patient if known, or else the operation, whose parts may have been labelled apart."""
+    operation = re.sub(r"(?i)[ ._-]+part[ ._-]?\d+$", "", case)
+    return f"patient {patient}" if patient else f"case {operation}"
+
+
+def pair(recording: Recording, annotated: VideoLabels, sample_rate: float) -> Case:
     """Check that the labels belong to the recording, and give them its length."""
     duration_s = recording.duration_s()
     surplus_s = annotated.duration_s - duration_s
@@ -59,23 +80,33 @@ def pair(recording: Recording, annotated: VideoLabels) -> Case:
         )
     if mismatch_s >= 0.01:
         logger.info("%s; accepted", lengths)
-    return Case(recording, annotated.lasting(math.ceil(duration_s)))
+    labels = annotated.lasting(steps_before(duration_s, sample_rate))
+    excluded_s: set[int] = set()
+    for seconds in annotated.excluded_s:
+        first, end = (steps_before(time, sample_rate) for time in (seconds.start, seconds.stop))
+        labels[first:end] = EXCLUDED
+        excluded_s.update(range(seconds.start, min(seconds.stop, math.ceil(duration_s))))
+    return Case(recording, labels, frozenset(excluded_s))
 
 
 def load_splits(
-    source: CaseSource, splits: Mapping[str, Split], wanted: Iterable[str]
+    source: CaseSource, splits: Mapping[str, Split], wanted: Iterable[str], sample_rate: float = 1
 ) -> dict[str, list[Case]]:
-    """Check all the splits and load the wanted ones, raising one error with every problem."""
+    """Check all the splits and load the wanted ones, raising one error with every problem.
+
+    Only the test split may be empty.
+    """
+    sample_rate = checked_rate(sample_rate)
     problems = Problems()
     names = resolve_splits(source, splits, problems)
     loaded: dict[str, list[Case]] = {}
     for split in wanted:
-        if not _entries(splits.get(split)):
+        if split != "test" and not _entries(splits.get(split)):
             problems.add(f"splits.{split} is empty: list its videos by number or name")
         loaded[split] = []
         for name in dict.fromkeys(names.get(split, [])):
             with problems.collect():
-                loaded[split].append(source.load(name))
+                loaded[split].append(source.load(name, sample_rate))
     problems.raise_if_any()
     return loaded
 
@@ -98,12 +129,21 @@ def resolve_splits(
             problems.add(f"splits.{split} is not a split: they are train, val and test")
             continue
         names[split] = []
-        for video in _entries(videos):
-            with problems.collect():
-                names[split].append(source.name_of(video))
+        with problems.collect():
+            for video in expand_ranges(_entries(videos), partial(_is_case, source)):
+                with problems.collect():
+                    names[split].append(source.name_of(video))
         for name, count in Counter(names[split]).items():
             if count > 1:
                 problems.add(f"{name} is in splits.{split} {count} times")
             if first_split.setdefault(name, split) != split:
                 problems.add(f"{name} is in both splits.{first_split[name]} and splits.{split}")
     return names
+
+
+def _is_case(source: CaseSource, name: str) -> bool:
+    try:
+        source.name_of(name)
+    except InputError:
+        return False
+    return True

@@ -8,11 +8,11 @@ from mmreswvl.annotations.benchmarks import Benchmark
 from mmreswvl.annotations.folders import find_tables, read_all_tracks
 from mmreswvl.annotations.frame_rates import ScoredRates
 from mmreswvl.annotations.labels import VideoLabels
-from mmreswvl.annotations.names import match_video
+from mmreswvl.annotations.names import VideoNames
 from mmreswvl.annotations.options import TableOptions
 from mmreswvl.annotations.phase_numbers import PhaseNumbers
 from mmreswvl.annotations.problems import Problems
-from mmreswvl.annotations.seconds import label_seconds
+from mmreswvl.annotations.seconds import label_steps
 from mmreswvl.annotations.tracks import Track
 from mmreswvl.errors import InputError
 
@@ -23,6 +23,7 @@ def read_label_set(
     benchmark: Benchmark | None = None,
     options: TableOptions | None = None,
     like: Mapping[str, VideoLabels] | None = None,
+    sample_rate: float = 1,
 ) -> dict[str, VideoLabels]:
     """Read a table, a folder of per-video files, a benchmark's root, or our own outputs.
 
@@ -35,13 +36,15 @@ def read_label_set(
     if benchmark and (files := benchmark.label_files(path)):
         for name, file in files.items():
             with problems.collect():
-                videos[name] = benchmark.read_label_file(file, options)
+                videos[name] = benchmark.read_label_file(file, options, sample_rate)
         problems.raise_if_any()
         return videos
 
+    labelled = VideoNames(like)
+
     def name_of(video: str) -> str:
         name = benchmark.name_of(video) if benchmark else None
-        return match_video(name or video, like) or name or video
+        return labelled.find(name or video) or name or video
 
     rates = ScoredRates(
         options.fps, benchmark.label_rate if benchmark else None, lambda v: like.get(name_of(v))
@@ -60,7 +63,7 @@ def read_label_set(
             name = name_of(track.video)
             if name in videos:
                 raise InputError(f"{name} is in both {videos[name].path} and {track.table.path}")
-            videos[name] = label_seconds(track, numbers, options.overlap)
+            videos[name] = label_steps(track, numbers, options.overlap, sample_rate)
     problems.raise_if_any()
     return videos
 

@@ -1,5 +1,6 @@
-"""Per-second labels: an int64 array whose k-th entry is the phase at k seconds."""
+"""A video's labels: an int64 array whose k-th entry is the phase at step k."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -22,9 +23,11 @@ class VideoLabels:
     open_ended: bool = False
     """Whether the video may go on after the annotations, as after a last interval."""
     afterwards: int = UNLABELLED
-    """The label of the seconds after the annotations: a last start without an end runs on."""
+    """The label of the steps after the annotations: a last start without an end runs on."""
+    excluded_s: Sequence[range] = ()
+    """The whole seconds whose frames are never stored, which may reach past the video's end."""
 
-    def lasting(self, seconds: int) -> np.ndarray:
+    def lasting(self, steps: int) -> np.ndarray:
         """The labels, cut or padded to a length."""
-        missing = max(seconds - len(self.labels), 0)
-        return np.pad(self.labels[:seconds], (0, missing), constant_values=self.afterwards)
+        missing = max(steps - len(self.labels), 0)
+        return np.pad(self.labels[:steps], (0, missing), constant_values=self.afterwards)

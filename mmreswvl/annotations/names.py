@@ -1,8 +1,10 @@
 """When two spellings mean the same video or label."""
 
+import difflib
 import re
 import unicodedata
-from collections.abc import Collection
+from collections import defaultdict
+from collections.abc import Iterable
 
 _VIDEO_SUFFIX = re.compile(
     r"\.(mp4|m4v|mov|mkv|avi|ts|mts|m2ts|mpg|mpeg|webm|wmv|mxf|flv|vob)$", re.IGNORECASE
@@ -35,17 +37,51 @@ def video_of_file(stem: str) -> str:
     return video_name(_LABEL_FILE_AFFIX.sub("", tidy(stem)))
 
 
-def match_video(name: str, candidates: Collection[str]) -> str | None:
-    """The one candidate that is `name`, perhaps in another letter case or with leading zeros."""
-    if name in candidates:
-        return name
-    for key in (lambda text: tidy(text).casefold(), _loose_key):
-        wanted = key(name)
-        matches = [candidate for candidate in candidates if key(candidate) == wanted]
-        if len(matches) == 1:
-            return matches[0]
-    return None
+class VideoNames:
+    """Finds which of some videos a name means."""
+
+    def __init__(self, names: Iterable[str]) -> None:
+        self._by_key: dict[tuple[str, ...], list[str]] = defaultdict(list)
+        for name in dict.fromkeys(names):
+            for key in _spellings(name):
+                self._by_key[key].append(name)
+            if number := _only_number(name):
+                self._by_key["number", number].append(name)
+
+    def find(self, name: str) -> str | None:
+        """The one video with that name, however it is spelt, or else with that bare number."""
+        keys = _spellings(name)
+        if number := _only_number(name):
+            keys.append(("number" if _words(name) == [number] else "words", number))
+        for key in keys:
+            if matches := self._by_key.get(key):
+                return matches[0] if len(matches) == 1 else None
+        return None
 
 
-def _loose_key(name: str) -> str:
-    return re.sub(r"(?<!\d)0+(?=\d)", "", video_of_file(name).casefold())
+def _spellings(name: str) -> list[tuple[str, ...]]:
+    """From strict to loose. The last is equal for `video-41`, `Video041` and `video41_pred`."""
+    unpadded = re.sub(r"(?<!\d)0+(?=\d)", "", video_of_file(name).casefold())
+    return [
+        ("exact", name),
+        ("any case", tidy(name).casefold()),
+        ("unpadded", unpadded),
+        ("words", *(_words(name) or [name])),
+    ]
+
+
+def _words(name: str) -> list[str]:
+    words = re.findall(r"\d+|[^\d\s_.-]+", video_of_file(name).casefold())
+    return [re.sub(r"^0+(?=\d)", "", word) for word in words]
+
+
+def _only_number(name: str) -> str | None:
+    numbers = [word for word in _words(name) if word.isdecimal()]
+    return numbers[0] if len(numbers) == 1 else None
+
+
+def suggestion(text: str, known: Iterable[str]) -> str:
+    """`; is it 'exclude'?` where something known is close, else nothing."""
+    by_key = {label_key(name)[:200]: name for name in known}
+    close = difflib.get_close_matches(label_key(text)[:200], by_key, n=1)
+    return f"; is it {by_key[close[0]]!r}?" if close else ""

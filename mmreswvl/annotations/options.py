@@ -2,8 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
-from typing import Any
+from itertools import chain
+from typing import Any, NoReturn
 
+from mmreswvl.annotations.names import suggestion
 from mmreswvl.errors import InputError
 
 TIME_UNITS = ("s", "ms", "min", "frames", "mm:ss", "hh:mm")
@@ -15,6 +17,8 @@ _CHOICES = {
     "decimal": (".", ","),
     "first_phase": (0, 1),
 }
+_COLUMN_ROLES = ("video", "phase", "start", "end", "patient")
+_NAMES = (*(f"{role}_column" for role in _COLUMN_ROLES), "encoding", "sheet")
 
 
 @dataclass(frozen=True)
@@ -40,20 +44,45 @@ class TableOptions:
     def __post_init__(self) -> None:
         for name, choices in _CHOICES.items():
             if getattr(self, name) not in (None, *choices):
-                raise InputError(f"{name} is {getattr(self, name)!r}, but must be one of {choices}")
-        if self.fps is not None and not (isinstance(self.fps, int | float) and 0 < self.fps <= 1e3):
-            raise InputError(f"fps is {self.fps!r}, but must be a number above 0 and up to 1000")
+                self._refuse(name, f"one of {choices}")
+        if self.fps is not None and not (_is_number(self.fps) and 0 < self.fps <= 1e3):
+            self._refuse("fps", "a number above 0 and up to 1000")
+        for name in _NAMES:
+            if (value := getattr(self, name)) is not None:
+                if not _is_name(value):
+                    self._refuse(name, "one name")
+                self._set(name, str(value))
+        if self.encoding is not None and not _is_encoding(self.encoding):
+            self._refuse("encoding", "the name of one, such as cp1251")
         for name in ("ignore", "exclude"):
             labels = getattr(self, name)
-            labels = [labels] if isinstance(labels, str | int) else labels
-            object.__setattr__(self, name, [str(label) for label in labels])
+            if labels is None or labels == "":
+                labels = []
+            elif _is_name(labels):
+                labels = [labels]
+            if not isinstance(labels, list | tuple | set) or not all(map(_is_name, labels)):
+                self._refuse(name, "a list of labels")
+            self._set(name, [str(label) for label in labels])
+        renames = {} if self.rename is None else self.rename
+        if not isinstance(renames, Mapping) or not all(map(_is_name, chain(*renames.items()))):
+            self._refuse("rename", "a mapping of labels, such as {'old': 'new'}")
+        self._set("rename", {str(old): str(new) for old, new in renames.items()})
+
+    def _set(self, name: str, value: object) -> None:
+        object.__setattr__(self, name, value)
+
+    def _refuse(self, name: str, wanted: str) -> NoReturn:
+        raise InputError(f"annotations.{name} is {getattr(self, name)!r}, but must be {wanted}")
 
     @classmethod
     def from_dict(cls, values: Mapping[str, Any]) -> "TableOptions":
-        known = [option.name for option in fields(cls)]
-        if unknown := [name for name in values if name not in known]:
-            raise InputError(f"annotations has no option {unknown[0]!r}; it has {', '.join(known)}")
-        return cls(**values)
+        """From a config's `annotations`, whose `path` is no option."""
+        known = ["path", *(option.name for option in fields(cls))]
+        for name in values:
+            if name not in known:
+                hint = suggestion(str(name), known) or f"; it has {', '.join(known)}"
+                raise InputError(f"annotations has no option {name!r}{hint}")
+        return cls(**{name: value for name, value in values.items() if name != "path"})
 
     def to_dict(self) -> dict[str, Any]:
         """The options that were given."""
@@ -71,3 +100,20 @@ class TableOptions:
     def without_columns(self) -> "TableOptions":
         unset: dict[str, Any] = {f"{role}_column": None for role in self.columns}
         return replace(self, **unset)
+
+
+def _is_number(value: object) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool)
+
+
+def _is_name(value: object) -> bool:
+    """A command line gives a label or a header such as `3` as a number."""
+    return isinstance(value, str) or _is_number(value)
+
+
+def _is_encoding(name: str) -> bool:
+    try:
+        "a".encode(name)
+    except (LookupError, ValueError):
+        return False
+    return True

@@ -1,23 +1,24 @@
 """A user's own recordings and tables."""
 
-import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from mmreswvl.annotations.cases import Case, pair
+from mmreswvl.annotations.cases import Case, group_of, pair
 from mmreswvl.annotations.folders import find_tables, read_all_tracks
 from mmreswvl.annotations.frame_rates import stated_rate
-from mmreswvl.annotations.names import label_key, match_video, video_name
+from mmreswvl.annotations.names import VideoNames, label_key, video_name
 from mmreswvl.annotations.options import TableOptions
-from mmreswvl.annotations.phase_numbers import PhaseNumbers
+from mmreswvl.annotations.phase_numbers import PhaseNumbers, excluded_keys, refuse_unknown_labels
 from mmreswvl.annotations.problems import Problems
-from mmreswvl.annotations.seconds import label_seconds
+from mmreswvl.annotations.seconds import excluded_seconds, label_steps
 from mmreswvl.annotations.tracks import Track
 from mmreswvl.errors import InputError
-from mmreswvl.video import find_recordings
+from mmreswvl.video import Recording, find_recordings
 
 
 class OwnData:
@@ -29,10 +30,12 @@ class OwnData:
     def __init__(
         self, root: Path, phases: Sequence[str] | None, annotations: Mapping[str, Any]
     ) -> None:
-        if "path" not in annotations:
-            raise InputError("annotations needs a path: a table, or a folder with one a video")
+        if not isinstance(annotations, Mapping):
+            raise InputError(f"annotations is {annotations!r}, but must be like dict(path='t.csv')")
+        self.options = TableOptions.from_dict(annotations)
+        if not isinstance(annotations.get("path"), str | Path):
+            raise InputError("annotations needs a path: a file, or a folder with one a video")
         self.root, self.path = Path(root), Path(annotations["path"]).expanduser()
-        self.options = TableOptions.from_dict({k: v for k, v in annotations.items() if k != "path"})
         problems = Problems()
         tracks: list[Track] = []
         with problems.collect():
@@ -50,37 +53,57 @@ class OwnData:
         self.recordings = {recording.name: recording for recording in found}
         self.tracks: dict[str, Track] = {}
         """By the name of the recording, where there is one."""
+        recorded = VideoNames(self.recordings)
         for track in tracks:
-            name = match_video(track.video, self.recordings) or track.video
+            name = recorded.find(track.video) or track.video
             if (first := self.tracks.setdefault(name, track)) is not track:
                 problems.add(f"{self.path}: {first.video!r} and {track.video!r} both mean {name}")
+        self.labels = Counter(interval.label for track in tracks for interval in track.intervals)
+        """How many intervals have each label."""
+        with problems.collect():
+            refuse_unknown_labels(self.options, self.labels, self.path)
         problems.raise_if_any()
-        self.phases = self._phases_in_use() if phases is None else tuple(map(str, phases))
+        self._names = VideoNames([*self.recordings, *self.tracks])
+        self._given_phases = None if phases is None else tuple(map(str, phases))
+        self.phases = self._given_phases or self._phases_in_use()
+
+    def exclude(self, labels: Sequence[str]) -> None:
+        """Exclude these labels too. Call it before a case is loaded."""
+        self.options = replace(self.options, exclude=[*self.options.exclude, *labels])
+        self.phases = self._given_phases or self._phases_in_use()
 
     def name_of(self, video: int | str) -> str:
-        names = self.recordings.keys() | self.tracks.keys()
-        if name := match_video(video_name(str(video)), names):
+        if name := self._names.find(video_name(str(video))):
             return name
-        if str(video).isdecimal():
-            numbered = [name for name in names if re.fullmatch(rf"\D*0*{int(video)}", name)]
-            if len(numbered) == 1:
-                return numbered[0]
         raise InputError(f"{video!r} is not the name of a case in {self.root} or {self.path}")
 
-    def load(self, name: str) -> Case:
+    def patient_of(self, name: str) -> str:
+        return group_of(name, self.tracks[name].facts.get("patient") if name in self.tracks else "")
+
+    def exclusions(self) -> list[tuple[Recording, frozenset[int]]]:
+        keys = excluded_keys(self.options)
+        excluded = {label for label in self.labels if label_key(label) in keys}
+        return [
+            (self.recordings[name], frozenset(chain(*seconds)))
+            for name, track in self.tracks.items()
+            if name in self.recordings
+            and (seconds := excluded_seconds(track, excluded.__contains__))
+        ]
+
+    def load(self, name: str, sample_rate: float = 1) -> Case:
         if name not in self.tracks:
             raise InputError(f"{self.path}: has no labels for {self.recordings[name].parts[0]}")
         track = self.tracks[name]
         problems = Problems()
         with problems.collect():
-            labels = label_seconds(track, self._phase_numbers, self.options.overlap)
+            labels = label_steps(track, self._phase_numbers, self.options.overlap, sample_rate)
         with problems.collect():
             if name not in self.recordings:
                 place = track.table.place(*(interval.row for interval in track.intervals[:1]))
                 raise InputError(f"{place}: {self.root} holds no video named {name!r}")
             self.recordings[name].duration_s()
         problems.raise_if_any()
-        return pair(self.recordings[name], labels)
+        return pair(self.recordings[name], labels, sample_rate)
 
     @cached_property
     def _phase_numbers(self) -> PhaseNumbers:
@@ -91,9 +114,8 @@ class OwnData:
         options = self.options
         renamed = {label_key(old): new for old, new in options.rename.items()}
         set_aside = set(map(label_key, [*options.ignore, *options.exclude]))
-        labels = Counter(each.label for track in self.tracks.values() for each in track.intervals)
         phases: dict[str, str] = {}
-        for label, _ in labels.most_common():
+        for label, _ in self.labels.most_common():
             phase = renamed.get(label_key(label), label)
             if set_aside.isdisjoint([label_key(label), label_key(phase)]):
                 phases.setdefault(label_key(phase), phase)

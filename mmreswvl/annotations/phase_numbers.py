@@ -1,10 +1,11 @@
 """From the labels that tables hold to the numbers of phases."""
 
 import difflib
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
+from pathlib import Path
 
 from mmreswvl.annotations.labels import EXCLUDED, UNLABELLED
-from mmreswvl.annotations.names import label_key
+from mmreswvl.annotations.names import label_key, suggestion
 from mmreswvl.annotations.options import TableOptions
 from mmreswvl.annotations.tracks import Track
 from mmreswvl.errors import InputError
@@ -68,3 +69,25 @@ class PhaseNumbers:
 
 def _is_number(key: str) -> bool:
     return key.removeprefix("-").isdecimal() and len(key) < 10
+
+
+def excluded_keys(options: TableOptions) -> set[str]:
+    """The keys of the labels that are excluded, or renamed to one that is."""
+    keys = set(map(label_key, options.exclude))
+    for old, new in options.rename.items():
+        if label_key(new) in keys:
+            keys.add(label_key(old))
+    return keys
+
+
+def refuse_unknown_labels(options: TableOptions, labels: Collection[str], path: Path) -> None:
+    """A misspelt `exclude` would store the very frames that it was meant to keep out."""
+    known = set(map(label_key, [*labels, *options.rename.values()]))
+    problems = [
+        f"{option}: {path} has no label {label!r}{suggestion(label, labels)}"
+        for option in ("ignore", "exclude", "rename")
+        for label in getattr(options, option)
+        if label_key(label) not in known
+    ]
+    if problems:
+        raise InputError(*problems)

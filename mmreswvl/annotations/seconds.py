@@ -1,7 +1,9 @@
-"""From a video's intervals to one label a second."""
+"""From a video's intervals to one label a step."""
 
 import itertools
 import math
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -9,23 +11,33 @@ from mmreswvl.annotations.labels import EXCLUDED, UNLABELLED, VideoLabels
 from mmreswvl.annotations.options import OVERLAP_RULES
 from mmreswvl.annotations.phase_numbers import PhaseNumbers
 from mmreswvl.annotations.problems import Problems
+from mmreswvl.annotations.steps import ROUNDING_S, steps_before
 from mmreswvl.annotations.tracks import INTERVALS, SAMPLES, STARTS, Interval, Track
 from mmreswvl.errors import InputError
+from mmreswvl.video.probe import MAX_DURATION_S
 
 MAX_AT_ONCE = 20
+# Rows at 30 a second are often written as 0.033, 0.067, 0.1.
+_WRITTEN_ROUNDING_S = 0.0006
 
 
-def label_seconds(track: Track, phase_number: PhaseNumbers, overlap: str | None) -> VideoLabels:
-    """Give second k the label in force at time k. An interval holds its start, but not its end."""
+def label_steps(
+    track: Track, phase_number: PhaseNumbers, overlap: str | None, sample_rate: float = 1
+) -> VideoLabels:
+    """Give each step the label in force at its time. An interval holds its start, not its end."""
     numbers = _look_up(track, phase_number)
-    excluded = [each for each in track.intervals if numbers[each.label] == EXCLUDED]
-    phases = [each for each in track.intervals if numbers[each.label] >= 0]
-    phases.sort(key=lambda each: (each.start_s, -each.end_s, each.row))
+    phases = [interval for interval in track.intervals if numbers[interval.label] >= 0]
+    phases.sort(key=lambda interval: (interval.start_s, -interval.end_s, interval.row))
+    excluded_s = excluded_seconds(track, lambda label: numbers[label] == EXCLUDED)
 
-    seconds = math.ceil(track.duration_s)
+    is_timed_row = track.kind == SAMPLES and track.fps is None
+    rounding_s = _WRITTEN_ROUNDING_S if is_timed_row else ROUNDING_S
+    step_at = partial(steps_before, sample_rate=sample_rate, rounding_s=rounding_s)
+    duration_s = track.duration_s
     if track.kind != SAMPLES:
-        seconds = max([seconds, *(math.ceil(each.end_s) + 1 for each in excluded)])
-    labels = np.full(seconds, UNLABELLED, np.int64)
+        margins = [seconds.stop for seconds in excluded_s if seconds.stop < MAX_DURATION_S]
+        duration_s = max([duration_s, *margins])
+    labels = np.full(step_at(duration_s), UNLABELLED, np.int64)
     problems = Problems()
     # An interval governs from its start on; `active` are those that have begun and not ended.
     active: list[Interval] = []
@@ -44,12 +56,11 @@ def label_seconds(track: Track, phase_number: PhaseNumbers, overlap: str | None)
         ends = sorted(each.end_s for each in active if each.end_s < until)
         for start, end in itertools.pairwise([interval.start_s, *ends, until]):
             in_force = [each for each in active if each.end_s > start]
-            labels[math.ceil(start) : math.ceil(end)] = _settle(in_force, numbers, overlap)
+            labels[step_at(start) : step_at(end)] = _settle(in_force, numbers, overlap)
     problems.raise_if_any()
 
-    # A second's frame is taken up to a frame before it, or by some tools half a second after it.
-    for interval in excluded:
-        labels[math.floor(interval.start_s) : math.ceil(interval.end_s) + 1] = EXCLUDED
+    for seconds in excluded_s:
+        labels[step_at(seconds.start) : step_at(seconds.stop)] = EXCLUDED
     last = numbers[track.intervals[-1].label] if track.intervals else UNLABELLED
     runs_on = track.kind == STARTS or (track.kind == SAMPLES and last == EXCLUDED)
     return VideoLabels(
@@ -58,7 +69,21 @@ def label_seconds(track: Track, phase_number: PhaseNumbers, overlap: str | None)
         track.duration_s,
         open_ended=track.kind in (INTERVALS, STARTS),
         afterwards=last if runs_on else UNLABELLED,
+        excluded_s=excluded_s,
     )
+
+
+def excluded_seconds(track: Track, is_excluded: Callable[[str], bool]) -> list[range]:
+    """The whole seconds in or near excluded intervals. One that has no end lasts for ever."""
+    # A second's frame is taken up to a frame before it, or by some tools half a second after it.
+    excluded = [
+        range(math.floor(interval.start_s), math.ceil(interval.end_s) + 1)
+        for interval in track.intervals
+        if is_excluded(interval.label)
+    ]
+    if excluded and track.kind != INTERVALS and is_excluded(track.intervals[-1].label):
+        excluded.append(range(excluded[-1].stop, MAX_DURATION_S))
+    return excluded
 
 
 def _look_up(track: Track, phase_number: PhaseNumbers) -> dict[str, int]:

@@ -147,6 +147,8 @@ class _Spans:
         starts = self.starts - 1 if in_frames and self.starts[0] == 1 else self.starts
         # Variable frame rates leave short holes, which are no sign of missing rows.
         gaps = np.diff(starts) > (1.5 * step if in_frames else max(1.5 * step, 1))
+        if not in_frames and len(starts) > 1 and not gaps.any():
+            step = (starts[-1] - starts[0]) / (len(starts) - 1)  # The times are rounded.
         ends = np.append(np.where(gaps, starts[:-1] + step, starts[1:]), starts[-1] + step)
         blank = np.array([not label for label in self.labels])[self.codes]
         holes = np.append(starts[0] > 0, gaps) | blank

@@ -1,16 +1,13 @@
 """`mmreswvl evaluate`."""
 
 import argparse
-import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from mmreswvl.annotations import BENCHMARKS, Benchmark
-from mmreswvl.cli.table_options import add_table_options, table_options
+from mmreswvl.cli.table_options import add_table_options, sample_rate, table_options
 from mmreswvl.errors import InputError
-from mmreswvl.evaluation import combine, score
-from mmreswvl.evaluation.matching import read_matched
-from mmreswvl.reports import summary_table, write_json, write_report
+
+DATASETS = ("cholec80", "autolaparo", "m2cai16")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -20,7 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--out", type=Path, help="write scores.json, report.html, tables and pictures here")
     add("--names", nargs="+", metavar="NAME", help="the methods' names (default: their folders')")
     kind = parser.add_mutually_exclusive_group(required=True)
-    kind.add_argument("--dataset", type=str.lower, choices=BENCHMARKS)
+    kind.add_argument("--dataset", type=str.lower, choices=DATASETS)
     kind.add_argument("--phases", nargs="+", metavar="PHASE", help="of other data, in order")
     chosen = parser.add_mutually_exclusive_group()
     chosen.add_argument("--split", choices=["train", "val", "test"], help="score only this split")
@@ -28,22 +25,39 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--videos",
         nargs="+",
         metavar="VIDEO",
-        help="score only these; with --dataset, also numbers and ranges such as 49-80",
+        help="score only these: names, numbers, or ranges such as 49-80",
+    )
+    add(
+        "--sample-rate",
+        type=sample_rate,
+        metavar="N",
+        help="score this many frames a second (default: as a run was scored, else 1)",
     )
     add_table_options(parser)
 
 
 def run(args: argparse.Namespace) -> None:
+    # Imported here, so that --help is quick.
+    from mmreswvl.annotations import BENCHMARKS
+    from mmreswvl.evaluation import combine, score
+    from mmreswvl.evaluation.matching import rate_of_runs, read_matched
+    from mmreswvl.reports import summary_table, write_json, write_report
+
     benchmark = BENCHMARKS.get(args.dataset)
     phases = benchmark.phases if benchmark else _phases(args.phases)
     names = args.names or _default_names(args.predictions)
     if len(set(names)) != len(names) or len(names) != len(args.predictions):
         raise InputError("each of PREDICTIONS needs a name of its own; give them with --names")
     paths = dict(zip(names, args.predictions, strict=True))
-    videos = _videos(args, benchmark)
-    matched = read_matched(args.labels, paths, phases, benchmark, table_options(args), videos)
+    if args.split and not benchmark:
+        raise InputError("--split needs --dataset; name other data's videos with --videos")
+    videos = benchmark.splits[args.split] if benchmark and args.split else args.videos
+    rate = args.sample_rate or rate_of_runs(args.predictions)
+    options = table_options(args)
+    matched = read_matched(args.labels, paths, phases, benchmark, options, videos, rate)
     scores = {
-        method: score(matched.labels, predictions, phases, args.dataset) | {"notes": matched.notes}
+        method: score(matched.labels, predictions, phases, args.dataset, rate)
+        | {"notes": matched.notes}
         for method, predictions in matched.methods.items()
     }
     summary = summary_table(scores)
@@ -73,17 +87,3 @@ def _default_names(paths: Sequence[Path]) -> list[str]:
         name if names.index(name) == index else f"{name} ({index + 1})"
         for index, name in enumerate(names)
     ]
-
-
-def _videos(args: argparse.Namespace, benchmark: Benchmark | None) -> Sequence[int | str] | None:
-    if args.split:
-        if not benchmark:
-            raise InputError("--split needs --dataset; name other data's videos with --videos")
-        return benchmark.splits[args.split]
-    if not (args.videos and benchmark):
-        return args.videos
-    videos: list[int | str] = []
-    for video in args.videos:
-        ends = re.fullmatch(r"(\d{1,3})-(\d{1,3})", video)
-        videos += (ends and range(int(ends[1]), int(ends[2]) + 1)) or [video]
-    return videos

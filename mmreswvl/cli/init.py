@@ -4,11 +4,11 @@ import argparse
 import shlex
 from pathlib import Path
 
-from mmreswvl.cli.table_options import add_table_options, table_options
+from mmreswvl.cli.table_options import add_table_options, sample_rate, table_options
 from mmreswvl.errors import InputError
-from mmreswvl.onboarding import RECIPES, describe, survey, write_project
-from mmreswvl.onboarding.config_file import CONFIG_NAME, PICTURE_NAME
-from mmreswvl.onboarding.splits import SPLITS
+from mmreswvl.onboarding.recipes import RECIPES
+
+_SPLITS = ("train", "val", "test")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -16,24 +16,43 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("videos", type=Path, metavar="VIDEOS", help="folder of videos, or of folders of frames")
     add("annotations", type=Path, metavar="ANNOTATIONS", help="a table, or a folder of tables")
     add("--out", type=Path, required=True, metavar="D", help="folder for config.py and the run")
-    add("--force", action="store_true", help="replace an existing config.py")
+    add("--force", action="store_true", help="replace config.py, and keep the old one beside it")
     add("--recipe", choices=RECIPES, help="default: from how often phases recur")
     add("--phases", nargs="+", metavar="PHASE", help="in order; default: by their usual time")
+    add(
+        "--sample-rate",
+        type=sample_rate,
+        default=1,
+        metavar="N",
+        help="frames a second that the model sees, from 0.1 to 30 (default: 1)",
+    )
+    add(
+        "--keep-out-of-body",
+        action="store_true",
+        help="store and learn frames labelled as out of body, which may show faces",
+    )
     group = parser.add_argument_group("splitting", "What is not given is drawn.")
-    for split in SPLITS:
-        group.add_argument(f"--{split}", nargs="+", metavar="CASE", help=f"the {split} cases")
+    for split in _SPLITS:
+        group.add_argument(
+            f"--{split}", nargs="+", metavar="CASE", help="names, numbers or ranges: 1-40"
+        )
     group.add_argument("--patient-column", metavar="COLUMN", help="keeps a patient in one split")
     group.add_argument("--seed", type=int, default=0, help="of the draw (default: 0)")
     add_table_options(parser)
 
 
 def run(args: argparse.Namespace) -> None:
+    # Imported here, so that --help is quick.
+    from mmreswvl.onboarding.config_file import CONFIG_NAME, PICTURE_NAME, write_project
+    from mmreswvl.onboarding.summary import describe
+    from mmreswvl.onboarding.survey import survey
+
     config = args.out / CONFIG_NAME
     if config.exists() and not args.force:
         raise InputError(f"{config} exists; add --force to replace it, or choose another --out")
     if args.out.resolve().is_relative_to(args.videos.resolve()):
         raise InputError(f"--out lies in {args.videos}, which is never written to; choose another")
-    splits = {split: names for split in SPLITS if (names := getattr(args, split))}
+    splits = {split: names for split in _SPLITS if (names := getattr(args, split))}
     found = survey(
         args.videos,
         args.annotations,
@@ -42,8 +61,12 @@ def run(args: argparse.Namespace) -> None:
         splits,
         args.recipe,
         args.seed,
+        args.sample_rate,
+        args.keep_out_of_body,
     )
-    write_project(found, args.out)
+    backup = write_project(found, args.out)
     print(describe(found))
+    if backup:
+        print(f"The config that was there is now {backup}.")
     print(f"\nCheck the labels in {args.out / PICTURE_NAME}, then run:")
     print(f"  mmreswvl train {shlex.quote(str(config))}")

@@ -5,6 +5,8 @@ from dataclasses import fields
 from fractions import Fraction
 
 from mmreswvl.annotations.options import NO_COLUMN, OVERLAP_RULES, TIME_UNITS, TableOptions
+from mmreswvl.annotations.steps import checked_rate
+from mmreswvl.errors import InputError
 
 
 def add_table_options(parser: argparse.ArgumentParser) -> None:
@@ -51,3 +53,10 @@ def frame_rate(text: str) -> float:
         return float(Fraction(text.replace(",", ".")))
     except ArithmeticError as error:
         raise ValueError(text) from error
+
+
+def sample_rate(text: str) -> float:
+    try:
+        return checked_rate(frame_rate(text))
+    except InputError as error:
+        raise argparse.ArgumentTypeError(str(error)) from error

@@ -17,7 +17,7 @@ def combine(scores: Mapping[str, dict[str, Any]]) -> dict[str, Any]:
     first, *others = scores.values()
     if not others:
         return first
-    shared = {key: first[key] for key in ("protocol", "dataset", "videos", "phases")}
+    shared = {key: first[key] for key in ("protocol", "sample_rate", "dataset", "videos", "phases")}
     return shared | {"methods": dict(scores), "comparisons": compare(scores)}
 
 

@@ -17,10 +17,14 @@ TOLERANCES = {"cholec80": _CHOLEC80, "m2cai16": [(1, 1), *_CHOLEC80]}
 
 
 def relaxed_scores(
-    videos: Sequence[tuple[np.ndarray, np.ndarray]], confusions: np.ndarray, dataset: str
+    videos: Sequence[tuple[np.ndarray, np.ndarray]],
+    confusions: np.ndarray,
+    dataset: str,
+    sample_rate: float,
 ) -> dict[str, float | None]:
     """Score (labels, predictions) pairs, whose (V, P, P) strict `confusions` are given."""
-    forgiven = np.stack([_forgiven(*video, TOLERANCES[dataset]) for video in videos])
+    window = round(WINDOW_S * sample_rate)
+    forgiven = np.stack([_forgiven(*video, TOLERANCES[dataset], window) for video in videos])
     exact = confusions.diagonal(axis1=1, axis2=2)
     labelled, predicted = confusions.sum(2), confusions.sum(1)
     # A forgiven second counts for the predicted phase too, which can take a score past 100.
@@ -34,13 +38,13 @@ def relaxed_scores(
 
 
 def _forgiven(
-    labels: np.ndarray, predictions: np.ndarray, tolerances: list[tuple[int, int]]
+    labels: np.ndarray, predictions: np.ndarray, tolerances: list[tuple[int, int]], max_window: int
 ) -> np.ndarray:
     """The confusion matrix of the wrong seconds that the script lets pass."""
     counts = np.zeros((len(tolerances), len(tolerances)), dtype=np.int64)
     for phase, start, end in zip(*(part.tolist() for part in find_runs(labels)), strict=True):
         lag, lead = tolerances[phase]
-        window = min(WINDOW_S, end - start)
+        window = min(max_window, end - start)
         opening = predictions[start : start + window].tolist()
         closing = predictions[end - window : end].tolist()
         # The script's known fault: an early change at the end forgives a second at the start.

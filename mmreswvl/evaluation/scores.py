@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from mmreswvl.annotations.steps import checked_rate, time_of
 from mmreswvl.errors import InputError
 from mmreswvl.evaluation import strict
 from mmreswvl.evaluation.averages import harmonic_mean, mean, plain
 from mmreswvl.evaluation.relaxed import TOLERANCES, relaxed_scores
 from mmreswvl.evaluation.segments import SegmentMatch
 
-PROTOCOL = "strict, 1 fps, per video, absent phases skipped"
 SEGMENT_IOUS = (10, 25, 50)
 
 Videos = Mapping[str, np.ndarray]
@@ -19,28 +19,34 @@ Videos = Mapping[str, np.ndarray]
 
 def strict_scores(labels: Videos, predictions: Videos, num_phases: int) -> dict[str, Any]:
     """The `accuracy` and `absent_phases_*` parts of `score`, which are all validation needs."""
-    videos = _labelled_seconds(labels, predictions, num_phases)
+    videos = _labelled_steps(labels, predictions, num_phases)
     return strict.summary(_confusions(videos, num_phases))
 
 
 def score(
-    labels: Videos, predictions: Videos, phases: Sequence[str], dataset: str | None = None
+    labels: Videos,
+    predictions: Videos,
+    phases: Sequence[str],
+    dataset: str | None = None,
+    sample_rate: float = 1,
 ) -> dict[str, Any]:
     """Score one method, in percent unless a key ends in `_s`; None where a value is not defined.
 
-    Both mappings hold one phase number a second for each video. Seconds with a negative label are
-    left out. `dataset` selects the relaxed rules, which exist for cholec80 and m2cai16.
+    Both mappings hold one phase number a step for each video, `sample_rate` to the second. Steps
+    with a negative label are left out. `dataset` selects the relaxed rules, which exist for
+    cholec80 and m2cai16.
     """
-    videos = _labelled_seconds(labels, predictions, len(phases))
+    sample_rate = checked_rate(sample_rate)
+    videos = _labelled_steps(labels, predictions, len(phases))
     confusions = _confusions(videos, len(phases))
     cells = strict.cells(confusions, skip_absent=True)
     matches = [SegmentMatch(*video) for video in videos]
     edits = np.array([match.edit_score() for match in matches])
-    labelled_s, predicted_s = confusions.sum(2), confusions.sum(1)
-    duration_errors = np.where(labelled_s > 0, predicted_s - labelled_s, np.nan)
+    labelled, predicted = confusions.sum(2), confusions.sum(1)
+    duration_errors = np.where(labelled > 0, (predicted - labelled) / sample_rate, np.nan)
     transitions = [
-        _transitions(match, np.flatnonzero(np.asarray(seconds) >= 0), phases)
-        for match, seconds in zip(matches, labels.values(), strict=True)
+        _transitions(match, np.flatnonzero(np.asarray(steps) >= 0), phases, sample_rate)
+        for match, steps in zip(matches, labels.values(), strict=True)
     ]
     delays = np.array([each["error_s"] for video in transitions for each in video], dtype=float)
     entered = np.concatenate([match.labelled.values[1:] for match in matches])
@@ -54,7 +60,8 @@ def score(
     of_cells = cells | {"duration_error_s": duration_errors}
     has_relaxed_rules = dataset is not None and len(TOLERANCES.get(dataset, ())) == len(phases)
     return {
-        "protocol": PROTOCOL,
+        "protocol": f"strict, {sample_rate:g} fps, per video, absent phases skipped",
+        "sample_rate": sample_rate,
         "dataset": dataset,
         "videos": list(labels),
         "phases": list(phases),
@@ -63,14 +70,16 @@ def score(
         **_segment_f1(matches),
         "segments_per_video": float(np.mean([len(match.predicted.values) for match in matches])),
         "relaxed_legacy": (
-            relaxed_scores(videos, confusions, str(dataset)) if has_relaxed_rules else None
+            relaxed_scores(videos, confusions, str(dataset), sample_rate)
+            if has_relaxed_rules
+            else None
         ),
         "duration_error_s": _errors(duration_errors),
         "transition_error_s": _delays(delays),
         "confusion_matrix": confusions.sum(0).tolist(),
         "per_phase": {
             phase: {
-                "videos": int(np.count_nonzero(labelled_s[:, p])),
+                "videos": int(np.count_nonzero(labelled[:, p])),
                 **_pick(of_phases, p),
                 "duration_error_s": _errors(duration_errors[:, p]),
                 "transition_error_s": _delays(delays[entered == p]),
@@ -79,7 +88,7 @@ def score(
         },
         "per_video": {
             name: {
-                "scored_s": len(videos[v][0]),
+                "scored_s": time_of(len(videos[v][0]), sample_rate),
                 **_pick(of_videos, v),
                 "segments": len(matches[v].predicted.values),
                 "phases": {phase: _pick(of_cells, (v, p)) for p, phase in enumerate(phases)},
@@ -90,19 +99,19 @@ def score(
     }
 
 
-def _labelled_seconds(
+def _labelled_steps(
     labels: Videos, predictions: Videos, num_phases: int
 ) -> list[tuple[np.ndarray, np.ndarray]]:
-    """Each video's labels and predictions without the seconds that have no label."""
+    """Each video's labels and predictions without the steps that have no label."""
     problems = [f"{name}: predicted, but has no labels" for name in predictions.keys() - labels]
     videos = []
-    for name, seconds in labels.items():
+    for name, steps in labels.items():
         if name not in predictions:
             problems.append(f"{name}: labelled, but has no predictions")
             continue
-        truth, guess = np.asarray(seconds, np.int64), np.asarray(predictions[name], np.int64)
+        truth, guess = np.asarray(steps, np.int64), np.asarray(predictions[name], np.int64)
         if truth.shape != guess.shape:
-            problems.append(f"{name}: {len(truth)} s of labels, but {len(guess)} s of predictions")
+            problems.append(f"{name}: {len(truth)} labels, but {len(guess)} predictions")
             continue
         kept = truth >= 0
         truth, guess = truth[kept], guess[kept]
@@ -111,7 +120,7 @@ def _labelled_seconds(
         elif guess.min() < 0:
             first = np.flatnonzero(kept)[np.argmax(guess < 0)]
             count = np.count_nonzero(guess < 0)
-            problems.append(f"{name}: {count} labelled s have no prediction, first at {first} s")
+            problems.append(f"{name}: {count} labels have no prediction, first at step {first}")
         elif (highest := max(truth.max(), guess.max())) >= num_phases:
             problems.append(f"{name}: phase {highest} is outside 0 to {num_phases - 1}")
         videos.append((truth, guess))
@@ -143,14 +152,18 @@ def _segment_f1(matches: list[SegmentMatch]) -> dict[str, float]:
 
 
 def _transitions(
-    match: SegmentMatch, times_s: np.ndarray, phases: Sequence[str]
+    match: SegmentMatch, steps: np.ndarray, phases: Sequence[str], sample_rate: float
 ) -> list[dict[str, Any]]:
     return [
-        {"phase": phases[phase], "time_s": int(times_s[start]), "error_s": plain(error)}
+        {
+            "phase": phases[phase],
+            "time_s": time_of(int(steps[start]), sample_rate),
+            "error_s": plain(error / sample_rate),
+        }
         for phase, start, error in zip(
             match.labelled.values[1:],
             match.labelled.starts[1:],
-            match.transition_errors(times_s),
+            match.transition_errors(steps),
             strict=True,
         )
     ]

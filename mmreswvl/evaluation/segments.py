@@ -60,13 +60,13 @@ class SegmentMatch:
         np.maximum.at(reached, self._in_labelled[best], iou[best])
         return [int(np.count_nonzero(reached >= min_iou)) for min_iou in min_ious]
 
-    def transition_errors(self, times_s: np.ndarray) -> np.ndarray:
-        """How late each labelled segment but the first is recognised, in seconds.
+    def transition_errors(self, steps: np.ndarray) -> np.ndarray:
+        """How late each labelled segment but the first is recognised, in steps.
 
         That is the start of the first predicted segment of its phase to overlap it, less its own
-        start: negative if early, NaN if there is none. `times_s` holds each sample's time.
+        start: negative if early, NaN if there is none. `steps` holds the step of each sample.
         """
         found = find_runs(self._in_labelled)
         recognised = np.full(len(self.labelled.values), np.nan)
-        recognised[found.values] = times_s[self.predicted.starts[self._in_predicted[found.starts]]]
-        return (recognised - times_s[self.labelled.starts])[1:]
+        recognised[found.values] = steps[self.predicted.starts[self._in_predicted[found.starts]]]
+        return (recognised - steps[self.labelled.starts])[1:]

@@ -1,5 +1,6 @@
 """The config and the picture that `init` leaves."""
 
+import itertools
 import textwrap
 from collections.abc import Mapping
 from pathlib import Path
@@ -14,15 +15,29 @@ PICTURE_NAME = "labels.png"
 _WIDTH = 100
 
 
-def write_project(survey: Survey, folder: Path) -> None:
+def write_project(survey: Survey, folder: Path) -> Path | None:
+    """Write the config and the picture. Returns where a config that was there is kept."""
     ribbons = {case.name: {"Labels": case.labels} for case in survey.cases}
-    draw_ribbons([folder / PICTURE_NAME], ribbons, survey.phases)
-    write_text(folder / CONFIG_NAME, _config_text(survey, folder.absolute()))
+    draw_ribbons([folder / PICTURE_NAME], ribbons, survey.phases, survey.sample_rate)
+    config = folder / CONFIG_NAME
+    backup = _back_up(config) if config.exists() else None
+    write_text(config, _config_text(survey, folder.absolute()))
+    return backup
+
+
+def _back_up(config: Path) -> Path:
+    """Copy it to the first free one of config.old1.py, config.old2.py, ..."""
+    paths = (config.with_suffix(f".old{number}.py") for number in itertools.count(1))
+    backup = next(path for path in paths if not path.exists())
+    with backup.open("xb") as file:
+        file.write(config.read_bytes())
+    return backup
 
 
 def _config_text(survey: Survey, folder: Path) -> str:
     """Users' text appears only in string literals, never in a comment."""
     annotations = {"path": survey.data.path, **survey.data.options.to_dict()}
+    rate = f"sample_rate = {survey.sample_rate}  # Frames a second that the model sees."
     lines = [
         "# Written by `mmreswvl init`. Run it with `mmreswvl train`.",
         'custom_imports = dict(imports=["mmreswvl"])',
@@ -32,6 +47,7 @@ def _config_text(survey: Survey, folder: Path) -> str:
         *_comment(f"Chosen: {survey.recipe_reason}."),
         *_comment(f"{FROZEN_OFFER} Then delete the `stage1` line.") * survey.offers_frozen,
         f"recipe = {_literal(survey.recipe)}",
+        *([] if survey.sample_rate == 1 else [rate]),
         "",
         f"data_root = {_literal(survey.data.root)}  # Only read.",
         f"cache_dir = {_literal(folder / 'cache')}  # Frames and features; safe to delete.",

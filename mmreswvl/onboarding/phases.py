@@ -4,13 +4,20 @@ import difflib
 import itertools
 import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 from mmreswvl.annotations.names import label_key
+from mmreswvl.annotations.options import TableOptions
+from mmreswvl.annotations.phase_numbers import excluded_keys
 
 MAX_PHASES = 200
+# An extracorporeal knot is a phase that the camera sees from within, so it only gets a warning.
+_OUT_OF_BODY = re.compile(
+    r"(?<!with)out(side)?(of)?(the)?(body|patient|abdomen)"
+    r"|^(oob\d*|extracorpor(e?al)(view)?|(camera|(endo|laparo)?scope)?outside|(camera|scope)out)$"
+)
 
 
 def usual_order(cases: Sequence[np.ndarray], num_phases: int) -> list[int]:
@@ -25,13 +32,33 @@ def usual_order(cases: Sequence[np.ndarray], num_phases: int) -> list[int]:
 
 def look_alikes(phases: Sequence[str], cases: Sequence[np.ndarray]) -> list[str]:
     """A warning for each pair of names that may be one phase, with the flag that joins them."""
-    seconds = seconds_per_phase(cases, len(phases))
-    by_use = [phases[phase] for phase in np.argsort(-seconds, kind="stable")]
+    steps = steps_per_phase(cases, len(phases))
+    by_use = [phases[phase] for phase in np.argsort(-steps, kind="stable")]
     return [
         f"{rare!r} looks like {common!r} misspelt; if so, add --rename {shlex.join([rare, common])}"
         for common, rare in itertools.combinations(by_use, 2)
         if _look_alike(label_key(common), label_key(rare))
     ]
+
+
+def plainly_out_of_body(
+    labels: Iterable[str], options: TableOptions, phases: Sequence[str]
+) -> list[str]:
+    """The labels that say so, unless they are excluded already or asked for as a phase."""
+    asked_for = {label_key(phase) for phase in phases if _is_out_of_body(phase)}
+    renamed = {label_key(old) for old, new in options.rename.items() if label_key(new) in asked_for}
+    settled = asked_for | renamed | excluded_keys(options)
+    found = {
+        label_key(label): label
+        for label in [*labels, *options.rename.values()]
+        if _is_out_of_body(label) and label_key(label) not in settled
+    }
+    return sorted(found.values())
+
+
+def _is_out_of_body(label: str) -> bool:
+    key = re.sub(r"\W", "", label_key(label))
+    return bool(_OUT_OF_BODY.search(key)) or _look_alike(key, "outofbody")
 
 
 def outside_the_body(labels: Sequence[str], excluded: Sequence[str]) -> list[str]:
@@ -40,12 +67,13 @@ def outside_the_body(labels: Sequence[str], excluded: Sequence[str]) -> list[str
         f"{label!r} may show faces, and its frames would be stored; "
         f"to prevent that, add --exclude {shlex.quote(label)}"
         for label in labels
-        if re.search(r"out-?(of|side)-?(the)?-?(body|patient)|extracorp|^oob$", label_key(label))
+        if _is_out_of_body(label)
+        or "extracorp" in label_key(label)
         or any(_look_alike(label_key(label), label_key(other)) for other in excluded)
     ]
 
 
-def seconds_per_phase(cases: Sequence[np.ndarray], num_phases: int) -> np.ndarray:
+def steps_per_phase(cases: Sequence[np.ndarray], num_phases: int) -> np.ndarray:
     return sum(
         (np.bincount(labels[labels >= 0], minlength=num_phases) for labels in cases),
         start=np.zeros(num_phases, np.int64),

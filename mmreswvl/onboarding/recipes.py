@@ -1,10 +1,11 @@
 """Which shipped recipe suits the data."""
 
 from collections.abc import Sequence
+from itertools import groupby
+from typing import TYPE_CHECKING
 
-import numpy as np
-
-from mmreswvl.evaluation import find_runs
+if TYPE_CHECKING:  # `init --help` lists the recipes, and must be quick.
+    import numpy as np
 
 FROZEN = "clip_frozen"
 RECIPES = ("reswvl_o", "reswvl_i", FROZEN)
@@ -15,9 +16,9 @@ FROZEN_OFFER = (
 )
 
 
-def choose_recipe(cases: Sequence[np.ndarray]) -> tuple[str, str]:
+def choose_recipe(cases: Sequence["np.ndarray"]) -> tuple[str, str]:
     """Ordinal or independent prompts, from the training cases' labels, and the reason."""
-    phase_runs = [find_runs(labels[labels >= 0])[0] for labels in cases]
+    phase_runs = [[phase for phase, _ in groupby(labels[labels >= 0].tolist())] for labels in cases]
     recurring = sum(len(set(runs)) < len(runs) for runs in phase_runs)
     evidence = f"a phase comes back in {recurring} of {len(cases)} training cases"
     if recurring > len(cases) / 2:

@@ -1,13 +1,12 @@
 """Dividing cases into training, validation and test."""
 
 import hashlib
-import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from mmreswvl.annotations import Case
+from mmreswvl.annotations.cases import Case, group_of
 from mmreswvl.errors import InputError
 
 SPLITS = ("train", "val", "test")
@@ -28,9 +27,7 @@ def split_cases(
     split_of = {name: split for split, names in given.items() for name in names}
     groups: dict[str, list[Case]] = defaultdict(list)
     for case in cases:
-        patient = patients.get(case.name)
-        operation = re.sub(r"(?i)[ ._-]+part[ ._-]?\d+$", "", case.name)  # Parts labelled apart.
-        groups[f"patient {patient}" if patient else f"case {operation}"].append(case)
+        groups[group_of(case.name, patients.get(case.name))].append(case)
 
     free = {}
     for group, members in groups.items():

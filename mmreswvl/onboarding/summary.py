@@ -5,9 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mmreswvl.annotations import EXCLUDED
 from mmreswvl.annotations.tracks import Track
-from mmreswvl.onboarding.phases import seconds_per_phase
+from mmreswvl.onboarding.phases import steps_per_phase
 from mmreswvl.onboarding.recipes import FROZEN, FROZEN_OFFER
 from mmreswvl.onboarding.survey import Survey
 from mmreswvl.reports.formats import one_line
@@ -27,6 +26,11 @@ def describe(survey: Survey) -> str:
         f"Split: {sizes}; {survey.split_reason}.",
         f"Recipe: {survey.recipe}; {survey.recipe_reason}.",
         *[f"{FROZEN_OFFER} Add --recipe {FROZEN}."] * survey.offers_frozen,
+        *(
+            f"Excluded: {label!r}, whose frames may show faces, and are never stored. "
+            "To keep them, add --keep-out-of-body."
+            for label in survey.out_of_body
+        ),
         *(f"Warning: {warning}" for warning in survey.warnings),
     ]
     return "\n".join(map(one_line, lines))
@@ -41,14 +45,14 @@ def _case_table(survey: Survey) -> list[str]:
     split_of = {name: split for split, names in survey.splits.items() for name in names}
     rows = [["Case", "Files", "Length", "Labelled", "Excluded", "Split"]]
     for case in survey.cases:
-        minutes, seconds = divmod(len(case.labels), 60)
+        minutes, seconds = divmod(round(len(case.labels) / survey.sample_rate), 60)
         rows.append(
             [
                 case.name,
                 str(len(case.recording.parts)),
                 f"{minutes // 60}:{minutes % 60:02d}:{seconds:02d}",
                 f"{100 * np.mean(case.labels >= 0):.1f} %",
-                f"{np.sum(case.labels == EXCLUDED)} s",
+                f"{len(case.excluded_s)} s",
                 split_of.get(case.name, "none"),
             ]
         )
@@ -56,11 +60,12 @@ def _case_table(survey: Survey) -> list[str]:
 
 
 def _phase_table(survey: Survey) -> list[str]:
-    seconds = np.array([seconds_per_phase([c.labels], len(survey.phases)) for c in survey.cases])
+    steps = np.array([steps_per_phase([c.labels], len(survey.phases)) for c in survey.cases])
+    seconds = steps / survey.sample_rate
     rows = [["Phase", "Seconds", "Share", "Cases"]]
     for phase, per_case in zip(survey.phases, seconds.T, strict=True):
         share = f"{100 * per_case.sum() / seconds.sum():.1f} %"
-        rows.append([phase, str(per_case.sum()), share, str(np.count_nonzero(per_case))])
+        rows.append([phase, f"{per_case.sum():.0f}", share, str(np.count_nonzero(per_case))])
     return _aligned(rows)
 
 

@@ -1,9 +1,8 @@
 """Reading a user's data, and deciding all that a config needs."""
 
-import difflib
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +10,7 @@ import numpy as np
 from mmreswvl.annotations import UNLABELLED, Case, OwnData, TableOptions
 from mmreswvl.annotations.cases import resolve_splits
 from mmreswvl.annotations.names import label_key
+from mmreswvl.annotations.phase_numbers import excluded_keys
 from mmreswvl.annotations.problems import Problems
 from mmreswvl.errors import InputError
 from mmreswvl.onboarding import phases as phase_names
@@ -32,6 +32,9 @@ class Survey:
     recipe: str
     recipe_reason: str
     warnings: list[str]
+    sample_rate: float
+    out_of_body: list[str]
+    """The labels that were excluded without being asked for."""
 
     @property
     def offers_frozen(self) -> bool:
@@ -46,15 +49,22 @@ def survey(
     splits: Mapping[str, Sequence[str]] | None = None,
     recipe: str | None = None,
     seed: int = 0,
+    sample_rate: float = 1,
+    keep_out_of_body: bool = False,
 ) -> Survey:
     """Check everything, and choose the phases' order, the splits and the recipe unless given."""
     data = OwnData(videos.absolute(), phases, {"path": annotations.absolute(), **options.to_dict()})
-    cases, warnings = _load_cases(data)
+    out_of_body = []
+    if not keep_out_of_body:
+        out_of_body = phase_names.plainly_out_of_body(data.labels, options, phases or ())
+        data.exclude(out_of_body)
+    cases, warnings = _load_cases(data, sample_rate)
     phases, cases = (tuple(phases), cases) if phases else _in_usual_order(data.phases, cases)
     labels = [case.labels for case in cases]
     look_alikes = phase_names.look_alikes(phases, labels)
-    stored = [*phases, *(label for label in options.ignore if label not in options.exclude)]
-    warnings += look_alikes + phase_names.outside_the_body(stored, options.exclude)
+    excluded = excluded_keys(data.options)
+    stored = [label for label in [*phases, *options.ignore] if label_key(label) not in excluded]
+    warnings += look_alikes + phase_names.outside_the_body(stored, data.options.exclude)
 
     given = _given_splits(data, cases, splits or {})
     patients = {name: track.facts.get("patient", "") for name, track in data.tracks.items()}
@@ -66,15 +76,26 @@ def survey(
     split_reason = {0: drawn, 3: "as given"}.get(len(given), f"partly given, the rest {drawn}")
 
     train = [case.labels for case in cases if case.name in chosen["train"]]
-    for phase in np.flatnonzero(phase_names.seconds_per_phase(train, len(phases)) == 0):
+    for phase in np.flatnonzero(phase_names.steps_per_phase(train, len(phases)) == 0):
         warnings.append(f"{phases[phase]!r} has no second in training, so cannot be learned")
     if unused := [c.name for c in cases if not any(c.name in names for names in chosen.values())]:
         warnings.append(f"in no split: {', '.join(unused)}")
     recipe, reason = (recipe, "as asked") if recipe else choose_recipe(train)
-    return Survey(data, phases, cases, chosen, split_reason, recipe, reason, warnings)
+    return Survey(
+        data,
+        phases,
+        cases,
+        chosen,
+        split_reason,
+        recipe,
+        reason,
+        warnings,
+        sample_rate,
+        out_of_body,
+    )
 
 
-def _load_cases(data: OwnData) -> tuple[list[Case], list[str]]:
+def _load_cases(data: OwnData, sample_rate: float) -> tuple[list[Case], list[str]]:
     """The cases that have both a recording and labels, and a warning about each that has not."""
     if not 2 <= len(data.phases) <= phase_names.MAX_PHASES:
         raise InputError(
@@ -82,11 +103,10 @@ def _load_cases(data: OwnData) -> tuple[list[Case], list[str]]:
             f"{len(data.phases)} ({', '.join(data.phases[:5])}); is --phase-column right?"
         )
     problems = Problems()
-    problems.add(*_unknown_labels(data))
     cases = []
     for name in filter(data.tracks.__contains__, data.recordings):
         with problems.collect():
-            cases.append(data.load(name))
+            cases.append(data.load(name, sample_rate))
     problems.raise_if_any()
 
     left_out = {
@@ -107,25 +127,10 @@ def _in_usual_order(phases: Sequence[str], cases: list[Case]) -> tuple[tuple[str
     order = phase_names.usual_order([case.labels for case in cases], len(phases))
     rank = np.argsort(order)
     renumbered = [
-        Case(case.recording, np.where(case.labels < 0, case.labels, rank[case.labels.clip(0)]))
+        replace(case, labels=np.where(case.labels < 0, case.labels, rank[case.labels.clip(0)]))
         for case in cases
     ]
     return tuple(phases[phase] for phase in order), renumbered
-
-
-def _unknown_labels(data: OwnData) -> list[str]:
-    """A misspelt --exclude would store the very frames that it was meant to keep out."""
-    options = data.options
-    labels = {each.label for track in data.tracks.values() for each in track.intervals}
-    known = set(map(label_key, [*labels, *options.rename.values()]))
-    problems = []
-    for flag in ("ignore", "exclude", "rename"):
-        for label in getattr(options, flag):
-            if label_key(label) not in known:
-                close = difflib.get_close_matches(label, labels, n=1)
-                hint = f"; is it {close[0]!r}?" if close else ""
-                problems.append(f"--{flag}: {data.path} has no label {label!r}{hint}")
-    return problems
 
 
 def _given_splits(

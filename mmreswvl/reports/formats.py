@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from mmreswvl.annotations.steps import time_of
 from mmreswvl.files import atomic_write
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
@@ -49,11 +50,14 @@ def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[str | f
 
 
 def write_predictions(
-    folder: Path, predictions: Mapping[str, np.ndarray], phases: Sequence[str]
+    folder: Path,
+    predictions: Mapping[str, np.ndarray],
+    phases: Sequence[str],
+    sample_rate: float = 1,
 ) -> None:
     """Write `<video>.csv`, with the columns time_s and phase, for each video."""
-    for video, seconds in predictions.items():
-        rows = enumerate(phases[phase] for phase in seconds)
+    for video, steps in predictions.items():
+        rows = ((time_of(step, sample_rate), phases[phase]) for step, phase in enumerate(steps))
         write_csv(Path(folder) / f"{video}.csv", ["time_s", "phase"], rows)
 
 

@@ -25,31 +25,33 @@ def draw_ribbons(
     paths: Sequence[Path],
     videos: Mapping[str, Mapping[str, np.ndarray]],
     phases: Sequence[str],
+    sample_rate: float = 1,
 ) -> None:
     """Draw every video's rows over one time axis, and save the picture to each of `paths`.
 
     `videos` maps a video's name to its rows, such as {"Labels": ..., "Stage 2": ...}, with one
-    label a second. A video with a single row shows only its own name.
+    label a step. A video with a single row shows only its own name.
     """
     from matplotlib.collections import PolyCollection
     from matplotlib.patches import Patch
 
     key = legend(phases, (row for rows in videos.values() for row in rows.values()))
     boxes, colours, names = [], [], {}
+    per_minute = 60 * sample_rate
     top = 0.0
     for video, rows in videos.items():
         for position, (name, row) in enumerate(rows.items()):
             title = video if len(rows) == 1 else name if position else f"{video}   {name}"
             names[top + 0.45] = one_line(title)
             for label, start, end in zip(*find_runs(row), strict=True):
-                left, right, bottom = start / 60, end / 60, top + 0.9
+                left, right, bottom = start / per_minute, end / per_minute, top + 0.9
                 boxes.append([(left, top), (right, top), (right, bottom), (left, bottom)])
                 colours.append(key[label][1])
             top += 1
         top += 0.6 if len(rows) > 1 else 0.1
-    longest_s = max(len(row) for rows in videos.values() for row in rows.values())
+    minutes = max(len(row) for rows in videos.values() for row in rows.values()) / per_minute
     with _figure(paths, 8, top * _ROW_INCHES) as figure:
-        axes = figure.add_axes((0, 0, 1, 1), xlim=(0, longest_s / 60), ylim=(top, 0), yticks=[])
+        axes = figure.add_axes((0, 0, 1, 1), xlim=(0, minutes), ylim=(top, 0), yticks=[])
         axes.add_collection(PolyCollection(boxes, facecolors=colours, lw=0, antialiased=False))
         for middle, name in names.items():  # far quicker than as many ticks
             axes.text(

@@ -43,7 +43,8 @@ def write_report(
     scope, headline = tables.scope(first), tables.strict_table(scores)
 
     write_table(out_dir / "summary", headline.header, headline.rows, f"{headline.note} {scope}")
-    draw_ribbons([out_dir / "ribbons.png", out_dir / "ribbons.pdf"], ribbons, phases)
+    sample_rate = first["sample_rate"]
+    draw_ribbons([out_dir / "ribbons.png", out_dir / "ribbons.pdf"], ribbons, phases, sample_rate)
     caption = f"Percent of each labelled phase's seconds; strict, pooled over {videos}"
     draw_confusions([out_dir / "confusion.png", out_dir / "confusion.pdf"], shares, phases, caption)
     return write_page(
@@ -65,6 +66,7 @@ def write_report(
         shares={method: matrix.tolist() for method, matrix in shares.items()},
         confusion_caption=caption,
         ribbons=ribbons,
+        sample_rate=sample_rate,
         accuracies=accuracies,
     )
 

@@ -67,7 +67,8 @@ def strict_table(scores: Scores, absent: str = "skipped") -> Table:
         )
     return Table(
         f"Strict, absent phases {absent}",
-        "Percent, at 1 fps; ± is over videos for accuracy and over phases for the others.",
+        f"Percent, at {next(iter(scores.values()))['sample_rate']:g} fps; "
+        "± is over videos for accuracy and over phases for the others.",
         ["Method", "Accuracy", "Precision", "Recall", "Jaccard", "F1"],
         rows,
     )
@@ -161,7 +162,7 @@ def video_table(scores: Scores, videos: Sequence[str]) -> Table:
             row = result["per_video"][video]
             figures = [_figure(row[metric]) for metric in metrics]
             counts = [str(row["segments"]), _figure(row["duration_error_s"], ".1f")]
-            rows.append([video, method, str(row["scored_s"]), *figures, *counts])
+            rows.append([video, method, f"{row['scored_s']:g}", *figures, *counts])
     return Table(
         "Videos",
         "Strict, worst first; means over the phases in the video's labels.",

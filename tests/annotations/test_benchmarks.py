@@ -63,7 +63,7 @@ def test_the_papers_splits_are_disjoint(name, sizes):
     assert len(set().union(*splits)) == sum(sizes)
 
 
-@pytest.mark.parametrize("split", [4, "4", "video04", ["Video04.mp4"], (4,), range(4, 5)])
+@pytest.mark.parametrize("split", [4, "4", "video04", ["Video04.mp4"], (4,), range(4, 5), "4-4"])
 def test_a_split_as_a_command_line_gives_it(tmp_path, split):
     write_cholec80(tmp_path, 4)
     assert load(tmp_path, val=split) == {"video04": LABELS}
@@ -91,7 +91,7 @@ def test_all_problems_are_listed_together(tmp_path):
     write(files[5], "Frame\tPhase\n0\tPreparation\n900\tClippingCutting\n")
     write_cholec80(tmp_path, 6, seconds=7)
     write_rows(files[1].with_name("video07-phase.txt"), ["Preparation"] * 50)
-    message = refusal(load, tmp_path, train=[1, 2, 3, 4, 5, 6, 7, 7, "x"], val=["video01"], test=[])
+    message = refusal(load, tmp_path, train=[1, 2, 3, 4, 5, 6, 7, 7, "x"], val=[], test=["video01"])
     causes = [
         "video02-phase.txt, line 32: unknown phase 'CarrotTriangleDissection'",
         "video03.mp4: ",
@@ -101,8 +101,8 @@ def test_all_problems_are_listed_together(tmp_path):
         "video07.mp4: the video is missing",
         "video07 is in splits.train 2 times",
         "'x' is not a video of cholec80",
-        "video01 is in both splits.train and splits.val",
-        "splits.test is empty",
+        "video01 is in both splits.train and splits.test",
+        "splits.val is empty",
     ]
     assert [cause for cause in causes if cause not in message] == []
     assert message.startswith(f"{len(causes)} problems")
@@ -113,3 +113,11 @@ def test_a_split_that_is_not_wanted_is_not_read_but_may_not_leak(tmp_path):
     source = CHOLEC80.at(tmp_path)
     assert list(load_splits(source, {"train": [2], "val": [], "test": [1]}, ["test"])) == ["test"]
     assert "in both" in refusal(load_splits, source, {"train": [1], "test": [1]}, ["test"])
+
+
+def test_a_higher_rate_reads_the_frames_between_the_seconds(tmp_path):
+    write_cholec80(tmp_path, 1)
+    for rate in (5, 25):
+        [case] = load_splits(CHOLEC80.at(tmp_path), {"train": 1}, ["train"], rate)["train"]
+        assert case.labels.tolist() == FRAMES[:: 25 // rate].tolist()
+    assert "from 0.1 to 30" in refusal(load_splits, CHOLEC80.at(tmp_path), {}, [], 0)

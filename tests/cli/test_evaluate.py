@@ -1,4 +1,7 @@
 import json
+import os
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -160,3 +163,37 @@ def test_own_phases_against_a_table_with_gaps(evaluate, tmp_path):
     assert "4 labelled s of a have no prediction" in evaluate(
         tmp_path / "whole", table, "--phases", *phases
     )
+
+
+@pytest.mark.parametrize("rate", [0.1, 0.3, 3, 5, 30000 / 1001, 30])
+def test_a_run_is_scored_at_its_own_rate_and_reads_back_exactly(evaluate, tmp_path, rate):
+    truth, guess = (
+        {"v": np.random.default_rng(n).integers(7, size=200).repeat(n)[:200]} for n in (3, 1)
+    )
+    expected = score(truth, guess, PHASES, sample_rate=rate)
+    write_predictions(tmp_path / "labels", truth, PHASES, rate)
+    write_predictions(tmp_path / "run/predictions", guess, PHASES, rate)
+    (tmp_path / "run/scores.json").write_text(json.dumps(expected))
+    for run in ("run", "run/predictions"):
+        result = evaluate(tmp_path / "labels", tmp_path / run, "--phases", *PHASES)
+        assert result == expected | {"notes": []}
+
+
+def test_seconds_stay_seconds_at_any_rate(evaluate, tmp_path):
+    labels, ours = write_root(tmp_path / "root", [41]), write(tmp_path / "ours", {"41": GUESS})
+    slow, fast = (evaluate(labels, ours, *CHOLEC80, "--sample-rate", rate) for rate in (1, 5))
+    assert (fast["sample_rate"], fast["protocol"][:13]) == (5, "strict, 5 fps")
+    assert np.array_equal(fast["confusion_matrix"], 5 * np.array(slow["confusion_matrix"]))
+    for key in ("per_video", "relaxed_legacy", "duration_error_s", "transition_error_s"):
+        assert fast[key] == slow[key]
+    assert "00:00:50" in (tmp_path / "out/report.html").read_text()
+
+
+@pytest.mark.parametrize("command", ["init", "evaluate"])
+def test_help_loads_nothing_heavy(command):
+    line = [sys.executable, "-m", "mmreswvl", command, "--help"]
+    environment = os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}
+    done = subprocess.run(line, capture_output=True, text=True, check=True, env=environment)
+    assert "mmreswvl.annotations.options" in done.stderr
+    assert "numpy" not in done.stderr
+    assert command == "init" or "{" + ",".join(BENCHMARKS) + "}" in done.stdout

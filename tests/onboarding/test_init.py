@@ -83,6 +83,37 @@ def test_an_existing_config_is_replaced_only_when_asked(tmp_path, init):
     assert config.recipe == "clip_frozen"
     assert "stage1" not in config
     assert "--recipe clip_frozen" not in printed
+    second = mine.read_text()
+    assert "config.old2.py" in init("--force")[1]
+    assert [Path(f"out/config.old{n}.py").read_text() for n in (1, 2)] == ["# mine", second]
+
+
+@pytest.mark.parametrize(
+    ("label", "flags", "stored"),
+    [
+        ("Out-of-body", [], False),
+        ("OOB", ["--ignore", "oob"], False),
+        ("out of bdy", ["--phases", *IN_ORDER], False),
+        ("away", ["--rename", "away", "outside the patient"], False),
+        ("out of body", ["--keep-out-of-body"], True),
+        ("out of body", ["--phases", *IN_ORDER, "out_of_body"], True),
+        ("Extracorporeal knot", [], True),
+    ],
+)
+def test_out_of_body_is_excluded_unless_asked_for(tmp_path, init, label, flags, stored):
+    write_cases(tmp_path, alike(3, [*IN_ORDER, label]))
+    config, printed = init(*flags)
+    assert (labels_of(config)["case1"][6:] != [-2, -2]) == stored
+    assert ("Excluded: " not in printed) == stored == ("add --exclude" in printed)
+
+
+def test_a_sample_rate_and_ranges_reach_the_config(tmp_path, init):
+    write_cases(tmp_path, alike(5))
+    config, printed = init("--sample-rate", "5", "--train", "1-3")
+    assert (config.sample_rate, config.splits.train) == (5, ["case1", "case2", "case3"])
+    assert "case1 1 0:00:06 100.0 % 0 s" in " ".join(printed.split())
+    assert "Resection 10 33.3 % 5" in " ".join(printed.split())
+    assert "sample_rate" not in init("--force")[0]
 
 
 def test_recurring_phases_get_independent_prompts(tmp_path, init):
@@ -109,7 +140,6 @@ def test_warnings_lead_to_flags_that_reach_the_config(tmp_path, init):
         file.write("lost,Access,0,2\n")
     printed = init()[1]
     assert "add --rename Resecton Resection" in printed
-    assert "add --exclude 'out of body'" in printed
     assert "labels but no video: lost" in printed
     assert "a video but no labels: spare" in printed
     config, _ = init("--force", "--rename", "Resecton", "Resection", "--exclude", "out_of_body")
