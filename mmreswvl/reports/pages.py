@@ -25,13 +25,15 @@ def write_page(path: Path, template: str, **values: Any) -> Path:
     return path
 
 
-def clock(seconds: int) -> str:
-    """A time as hh:mm:ss."""
-    return f"{seconds // 3600:02d}:{seconds // 60 % 60:02d}:{seconds % 60:02d}"
+def clock(time_s: float) -> str:
+    """A time as hh:mm:ss, and its milliseconds if it has any."""
+    seconds, milliseconds = divmod(round(1000 * float(time_s)), 1000)
+    whole = f"{seconds // 3600:02d}:{seconds // 60 % 60:02d}:{seconds % 60:02d}"
+    return f"{whole}.{milliseconds:03d}".rstrip("0") if milliseconds else whole
 
 
 def _outlines(labels: np.ndarray) -> dict[int, str]:
-    """For each label, an SVG path of height 1 that covers its seconds."""
+    """For each label, an SVG path of height 1 that covers its steps."""
     boxes: dict[int, list[str]] = {}
     for label, start, end in zip(*(part.tolist() for part in find_runs(labels)), strict=True):
         boxes.setdefault(label, []).append(f"M{start} 0H{end}V1H{start}z")

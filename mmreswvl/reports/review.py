@@ -2,6 +2,7 @@
 
 import html
 import os
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
@@ -11,7 +12,7 @@ import numpy as np
 from mmreswvl.evaluation import find_runs
 from mmreswvl.reports.formats import one_line, write_csv, write_text
 from mmreswvl.reports.pages import clock, write_page
-from mmreswvl.reports.palette import legend
+from mmreswvl.reports.palette import FLAG_COLOURS, legend
 from mmreswvl.video import Recording
 
 if TYPE_CHECKING:
@@ -19,71 +20,91 @@ if TYPE_CHECKING:
 
 DOUBTFUL_BELOW = 0.6
 _MODES = {
-    "online": "Each second was judged from the past only.",
+    "online": "Each moment was judged from the past only.",
     "online with workflow prior": (
-        "Each second was judged from the past only, and corrected by the usual order and "
+        "Each moment was judged from the past only, and corrected by the usual order and "
         "durations of phases."
     ),
     "offline": (
-        "Each second was judged from the whole recording, the future included, with the usual "
+        "Each moment was judged from the whole recording, the future included, with the usual "
         "order and durations of phases. A live system could not give this result."
     ),
 }
 
 
 def write_timeline(folder: Path, recording: Recording, timeline: "Timeline", mode: str) -> Path:
-    """Write seconds.csv, segments.csv, durations.csv, phases.vtt and report.html.
+    """Write seconds.csv, segments.csv, durations.csv, flags.csv, phases.vtt and report.html.
 
     `mode` is "online", "online with workflow prior" or "offline". Returns the page's path.
     """
     folder, meaning = Path(folder), _MODES[mode]
-    phases, segments = timeline.phases, timeline.segments
-    write_csv(
-        folder / "seconds.csv",
-        ["time_s", "phase", *phases],
-        (
-            [second, phases[label], *(round(value, 6) for value in row.tolist())]
-            for second, (label, row) in enumerate(
-                zip(timeline.labels, timeline.probabilities, strict=True)
-            )
-        ),
-    )
+    name, segments = recording.name, timeline.segments
+    flags = _flags(timeline)
+    write_csv(folder / "seconds.csv", ["time_s", "phase", *timeline.phases], _rows(timeline))
     write_csv(
         folder / "segments.csv",
         ["video", "phase", "start_s", "end_s"],
-        ([recording.name, each.phase, each.start_s, each.end_s] for each in segments),
+        ([name, segment.phase, segment.start_s, segment.end_s] for segment in segments),
     )
     write_csv(
         folder / "durations.csv",
         ["video", "phase", "duration_s", "mode"],
-        ([recording.name, *duration, mode] for duration in timeline.durations_s.items()),
+        ([name, *duration, mode] for duration in timeline.durations_s.items()),
+    )
+    write_csv(
+        folder / "flags.csv",
+        ["video", "flag", "start_s", "end_s"],
+        ([name, *flag] for flag in flags),
     )
     cues = [
-        f"{clock(each.start_s)}.000 --> {clock(each.end_s)}.000\n"
-        + html.escape(one_line(each.phase), quote=False)
-        for each in segments
+        f"{_cue_time(segment.start_s)} --> {_cue_time(segment.end_s)}\n"
+        + html.escape(one_line(segment.phase), quote=False)
+        for segment in segments
     ]
     write_text(folder / "phases.vtt", "\n\n".join(["WEBVTT", f"NOTE {mode}", *cues]) + "\n")
 
     confidence = timeline.confidence
-    doubtful = confidence < DOUBTFUL_BELOW
-    stretches = find_runs(doubtful)
-    doubts = np.column_stack([stretches.starts, stretches.ends])[stretches.values]
+    doubtful = (confidence < DOUBTFUL_BELOW) & ~timeline.missing
     return write_page(
         folder / "report.html",
         "review.html",
-        name=recording.name,
+        name=name,
         mode=mode,
         meaning=meaning,
         timeline=timeline,
-        key=legend(phases, []),
+        key=legend(timeline.phases, []) | {-1: ("missing", FLAG_COLOURS["missing"])},
         parts=_parts(recording, folder),
         segments=segments,
+        runs=[run for run in zip(*find_runs(timeline.labels), strict=True) if run[0] >= 0],
         percents=np.floor(100 * confidence.astype(float) + 1e-4).astype(int).tolist(),
         doubtful=doubtful,
-        doubts=doubts.tolist(),
+        doubts=timeline.stretches_s(doubtful),
         doubt_percent=round(100 * DOUBTFUL_BELOW),
+        flags=flags,
+        flag_colours=FLAG_COLOURS,
     )
+
+
+def _rows(timeline: "Timeline") -> Iterator[list[str | float]]:
+    for step, label in enumerate(timeline.labels):
+        time_s = timeline.seconds(step)
+        if timeline.missing[step]:
+            yield [time_s, "", *[""] * len(timeline.phases)]
+        else:
+            scores = (round(value, 6) for value in timeline.probabilities[step].tolist())
+            yield [time_s, timeline.phases[label], *scores]
+
+
+def _flags(timeline: "Timeline") -> list[tuple[str, float, float]]:
+    """The missing and the unfamiliar stretches, in order of time."""
+    flags = [("missing", *stretch) for stretch in timeline.stretches_s(timeline.missing)]
+    flags += [("unfamiliar", *stretch) for stretch in timeline.stretches_s(timeline.unfamiliar)]
+    return sorted(flags, key=lambda flag: flag[1])
+
+
+def _cue_time(time_s: float) -> str:
+    seconds, milliseconds = divmod(round(1000 * time_s), 1000)
+    return f"{clock(seconds)}.{milliseconds:03d}"
 
 
 def _parts(recording: Recording, folder: Path) -> list[dict[str, Any]]:

@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
 from mmreswvl.errors import InputError
+from mmreswvl.video.addresses import refuse_address_as_file
 from mmreswvl.video.recording import NUMBERED_IMAGE, Recording, numbering_problem
 
 VIDEO_SUFFIXES = {
@@ -30,6 +31,7 @@ def find_recordings(paths: Iterable[Path], names: Collection[str] = ()) -> list[
     problems = []
     sources: dict[Path, Path] = {}
     for path in map(Path, paths):
+        refuse_address_as_file(path)
         found = list(_walk(path, set())) if path.is_dir() else [path]
         if not found:
             problems.append(f"{path}: holds no video and no folder of numbered images")

@@ -1,6 +1,6 @@
 """Following a pipe, a capture device or a stream URL as it happens."""
 
-import re
+import sys
 import threading
 from collections import deque
 from collections.abc import Iterable, Iterator
@@ -14,31 +14,42 @@ import av
 import numpy as np
 
 from mmreswvl.errors import InputError
+from mmreswvl.video.addresses import check_url, is_url, public_name, refuse_address_as_file
 from mmreswvl.video.clock import Clock, Screen
-from mmreswvl.video.pixels import shrink
+from mmreswvl.video.pixels import FRAME_SIZE, check_size, shrink
+from mmreswvl.video.rates import exact_rate, seconds_of
 from mmreswvl.video.reader import VideoFault, VideoReader, open_video
 
-MAX_WAITING = 600  # seconds, which take 118 MB
+MAX_WAITING_BYTES = 600 * 256 * 256 * 3  # ten minutes at the default rate and size
 MAX_HOLE_S = 3600
 NETWORK_TIMEOUT_S = 30
-_URL = re.compile(r"[a-z][a-z0-9+.-]*://", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class LiveFrame:
-    """The RGB uint8 frame (256, 256, 3) on screen `second` seconds after the feed's first."""
+    """The RGB uint8 frame (size, size, 3) on screen `second` seconds after the feed's first.
 
-    second: int
-    frame: np.ndarray
+    Where the step is `missing`, there was no picture, and `frame` is None.
+    """
+
+    second: float
+    frame: np.ndarray | None
+    step: int
+
+    @property
+    def missing(self) -> bool:
+        return self.frame is None
 
 
 class LiveFeed(Iterator[LiveFrame]):
-    """One frame a second, read on a thread so that a slow consumer does not hold the source up.
+    """A source's steps, read on a thread so that a slow consumer does not hold the source up.
 
-    No second is dropped: once `MAX_WAITING` of them wait, reading pauses.
+    No step is dropped: once `capacity` of them wait, reading pauses.
     """
 
-    def __init__(self, frames: Iterable[np.ndarray]) -> None:
+    def __init__(self, frames: Iterable[np.ndarray | None], rate: Fraction, capacity: int) -> None:
+        self._rate = rate
+        self._capacity = capacity
         self._waiting: deque[LiveFrame] = deque()
         self._changed = threading.Condition()
         self._ended = False
@@ -46,12 +57,12 @@ class LiveFeed(Iterator[LiveFrame]):
         threading.Thread(target=self._read, args=(frames,), daemon=True).start()
 
     @property
-    def behind_s(self) -> int:
+    def behind_s(self) -> float:
         """How many seconds have arrived and not been taken."""
-        return len(self._waiting)
+        return seconds_of(len(self._waiting), self._rate)
 
-    def take(self, limit: int = MAX_WAITING) -> list[LiveFrame]:
-        """Wait for a second, then take all that wait, up to `limit`. Empty once the feed ends."""
+    def take(self, limit: int = sys.maxsize) -> list[LiveFrame]:
+        """Wait for a step, then take all that wait, up to `limit`. Empty once the feed ends."""
         with self._changed:
             self._changed.wait_for(lambda: self._waiting or self._ended)
             if not self._waiting and self._error:
@@ -77,14 +88,16 @@ class LiveFeed(Iterator[LiveFrame]):
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _read(self, frames: Iterable[np.ndarray]) -> None:
+    def _read(self, frames: Iterable[np.ndarray | None]) -> None:
         try:
-            for second, frame in enumerate(frames):
+            for step, frame in enumerate(frames):
                 with self._changed:
-                    self._changed.wait_for(lambda: self.behind_s < MAX_WAITING or self._ended)
+                    self._changed.wait_for(
+                        lambda: len(self._waiting) < self._capacity or self._ended
+                    )
                     if self._ended:
                         return
-                    self._waiting.append(LiveFrame(second, frame))
+                    self._waiting.append(LiveFrame(seconds_of(step, self._rate), frame, step))
                     self._changed.notify_all()
         except Exception as error:  # raised to the consumer, after the seconds before it
             self._error = error
@@ -92,20 +105,37 @@ class LiveFeed(Iterator[LiveFrame]):
             self.close()
 
 
-def follow(source: str | PathLike[str]) -> LiveFeed:
+def follow(source: str | PathLike[str], sample_rate: float = 1, size: int = FRAME_SIZE) -> LiveFeed:
     """Follow standard input (`-`), a FIFO, a capture device such as /dev/video0, or a URL."""
-    return LiveFeed(map(shrink, _sample_live(fspath(source))))
+    rate = exact_rate(sample_rate)
+    check_size(size)
+    frames = (shrink(frame, size) for frame in _sample_discreetly(fspath(source), rate))
+    return LiveFeed(frames, rate, capacity=max(1, MAX_WAITING_BYTES // (3 * size * size)))
 
 
-def _sample_live(source: str) -> Iterator[np.ndarray]:
+def _sample_discreetly(source: str, rate: Fraction) -> Iterator[np.ndarray]:
+    """FFmpeg's log and its errors quote the whole address, so neither leaves this function."""
+    with av.logging.Capture() as log:
+        try:
+            for frame in _sample_live(source, rate):
+                log.clear()
+                yield frame
+            return
+        except InputError as error:
+            problems = error.problems
+    raise InputError(*problems)  # out here, it has no __context__
+
+
+def _sample_live(source: str, rate: Fraction) -> Iterator[np.ndarray]:
     # By default FFmpeg studies several seconds of a stream before it hands out the first packet.
     options: dict[str, Any] = {
         "container_options": {"analyzeduration": "100000", "fpsprobesize": "0"}
     }
     if source == "-":
         address, name = "pipe:0", "standard input"
-    elif _URL.match(source):
-        address, name = source, re.sub(r"(?<=://)[^/]*@|\?.*", "", source)  # without passwords
+    elif is_url(source):
+        check_url(source)
+        address, name = source, public_name(source)
         options["timeout"] = NETWORK_TIMEOUT_S
     elif Path(source).is_char_device():
         address = name = source
@@ -113,9 +143,10 @@ def _sample_live(source: str) -> Iterator[np.ndarray]:
             raise InputError(f"{source}: this PyAV reads no capture device; pipe it in from ffmpeg")
         options["format"] = "v4l2"
     else:
+        refuse_address_as_file(source)
         address, name = f"file:{source}", source
     with open_video(address, name, **options) as reader:
-        screen, clock = Screen(), Clock(Fraction(1), reader.tick_s, 0)
+        screen, clock = Screen(), Clock(rate, reader.tick_s, 0)
         frames = reader.frames(reader.packets(strict=False), strict=False)
         yield from screen.play(_steady(reader, frames), clock)
         if screen.pts is None:

@@ -1,5 +1,6 @@
 """From a decoded frame to the pixels that the models see."""
 
+from numbers import Integral
 from pathlib import Path
 
 import av
@@ -10,16 +11,23 @@ from PIL import Image
 from mmreswvl.errors import InputError
 
 FRAME_SIZE = 256
+MIN_SIZE, MAX_SIZE = 8, 4096
 
 
-def shrink(frame: np.ndarray) -> np.ndarray:
-    """Resize an RGB uint8 frame of any shape to (256, 256, 3) with an area filter."""
+def shrink(frame: np.ndarray, size: int = FRAME_SIZE) -> np.ndarray:
+    """Resize an RGB uint8 frame of any shape to (size, size, 3) with an area filter."""
+    check_size(size)
     if frame.dtype != np.uint8 or frame.ndim != 3 or frame.shape[2] != 3 or not frame.size:
         raise InputError(f"a frame must be RGB uint8 (H, W, 3), not {frame.dtype} {frame.shape}")
-    if frame.shape[:2] == (FRAME_SIZE, FRAME_SIZE):
+    if frame.shape[:2] == (size, size):
         return frame
     picture = av.VideoFrame.from_numpy_buffer(np.ascontiguousarray(frame), format="rgb24")
-    return picture.to_ndarray(width=FRAME_SIZE, height=FRAME_SIZE, interpolation="AREA", threads=1)
+    return picture.to_ndarray(width=size, height=size, interpolation="AREA", threads=1)
+
+
+def check_size(size: int) -> None:
+    if not isinstance(size, Integral) or not MIN_SIZE <= size <= MAX_SIZE:
+        raise InputError(f"size must be {MIN_SIZE} to {MAX_SIZE} whole pixels, not {size!r}")
 
 
 def read_image(path: Path) -> np.ndarray:

@@ -10,6 +10,7 @@ from typing import Any
 import av
 
 from mmreswvl.errors import InputError
+from mmreswvl.video.addresses import refuse_address_as_file
 
 # These formats store the order of decoding, but not the times at which frames are shown.
 UNTIMED_FORMATS = {"avi", "h264", "hevc"}
@@ -141,6 +142,7 @@ def open_video(source: str, name: object, **options: Any) -> Iterator[VideoReade
 @contextmanager
 def open_file(path: Path) -> Iterator[VideoReader]:
     """Open a video file, whose name is never taken for a URL."""
+    refuse_address_as_file(path)
     if not path.is_file():
         raise InputError(f"{path}: {'is not a video file' if path.exists() else 'no such file'}")
     with open_video(f"file:{path}", path) as reader:

@@ -1,18 +1,21 @@
 """One case's pictures on one time axis, from video files or from a folder of frames."""
 
+import math
 import os
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from fractions import Fraction
 from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 
 from mmreswvl.errors import InputError
-from mmreswvl.video.pixels import read_image, shrink
+from mmreswvl.video.pixels import FRAME_SIZE, check_size, read_image, shrink
 from mmreswvl.video.probe import refuse_absurd_length
+from mmreswvl.video.rates import exact_rate
 from mmreswvl.video.sampling import probe_parts, sample_parts
 
 NUMBERED_IMAGE = re.compile(r"(?!\.)(.*?)(\d+)\.(?:png|jpe?g|bmp|webp)", re.IGNORECASE)
@@ -41,11 +44,30 @@ class Recording:
             return float(len(self.files()))
         return float(sum(span.duration_s for span in probe_parts(self.parts)))
 
+    def steps(self, sample_rate: float = 1, size: int = FRAME_SIZE) -> Iterator[np.ndarray | None]:
+        """Yield the RGB uint8 frame (size, size, 3) on screen at each k / sample_rate seconds.
+
+        A step that has no picture to judge is None. There are ceil(duration * sample_rate) steps.
+        """
+        rate = exact_rate(sample_rate)
+        check_size(size)
+        frames = self._images(rate) if self.is_frame_folder else sample_parts(self.parts, rate)
+        return (None if frame is None else shrink(frame, size) for frame in frames)
+
     def frames(self) -> Iterator[np.ndarray]:
         """Yield one RGB uint8 frame (256, 256, 3) a second."""
         frames = map(read_image, self.files()) if self.is_frame_folder else sample_parts(self.parts)
         for frame in frames:
             yield shrink(frame)
+
+    def _images(self, rate: Fraction) -> Iterator[np.ndarray | None]:
+        if rate > 1:
+            raise InputError(
+                f"{self.parts[0]}: a folder of frames holds one a second, too few for a "
+                f"sample rate of {float(rate):g}; give the video itself"
+            )
+        files = self.files()
+        return (read_image(files[step // rate]) for step in range(math.ceil(len(files) * rate)))
 
 
 def numbering_problem(numbers: Sequence[int], step: int = 1) -> str | None:

@@ -104,3 +104,33 @@ def test_without_a_player_the_page_says_why_and_still_works(tmp_path, page, name
     assert page.is_hidden("video")
     page.click("#durations button >> text=close")
     assert page.inner_text("#time") == "00:00:07"
+
+
+def test_every_output_follows_the_rate_and_shows_the_flags(tmp_path, page):
+    steps = np.arange(10)
+    missing = (steps == 3) | (steps == 4)
+    probabilities = np.where(missing[:, None], np.nan, TIMELINE.probabilities)
+    timeline = Timeline(probabilities, ("a", "b", "c"), 4, missing, unfamiliar=steps > 7)
+    recording = Recording("case", (write_clip(tmp_path / "a.mp4", 25, rate=10),))
+    page.goto(write_timeline(tmp_path, recording, timeline, "online").as_uri())
+    assert read(tmp_path / "seconds.csv")[3:5] == [
+        ["0.5", "a", "0.9", "0.1", "0.0"],
+        ["0.75", "", "", "", ""],
+    ]
+    assert read(tmp_path / "segments.csv")[2] == ["case", "b", "1.25", "1.75"]
+    assert read(tmp_path / "durations.csv")[2] == ["case", "b", "0.5", "online"]
+    assert read(tmp_path / "flags.csv") == [
+        ["video", "flag", "start_s", "end_s"],
+        ["case", "missing", "0.75", "1.25"],
+        ["case", "unfamiliar", "2.0", "2.5"],
+    ]
+    assert "00:00:01.250 --> 00:00:01.750\nb" in (tmp_path / "phases.vtt").read_text()
+
+    assert "missing 00:00:00.75 00:00:01.25" in " ".join(page.inner_text("#flags").split())
+    assert page.is_disabled("#next-doubt")
+    page.click("#flags button >> text=missing")
+    wait_for_video(page, "a.mp4", 0.75)
+    assert page.inner_text("#phase") == "No picture"
+    page.click("#flags button >> text=unfamiliar")
+    wait_for_video(page, "a.mp4", 2)
+    assert (page.inner_text("#phase"), page.inner_text("#certainty")) == ("c", "100 %, unfamiliar")

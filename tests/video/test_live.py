@@ -3,6 +3,7 @@ import socket
 import sys
 import threading
 import time
+import traceback
 from contextlib import contextmanager
 
 import av
@@ -10,7 +11,7 @@ import numpy as np
 import pytest
 
 from mmreswvl.errors import InputError
-from mmreswvl.video import Recording, follow, live
+from mmreswvl.video import Recording, find_recordings, follow, live, sample_frames
 from tests.video.clips import number_in, numbers_in, write_clip
 
 
@@ -91,7 +92,7 @@ def test_a_second_arrives_before_the_next_is_sent(tmp_path, fifo, name):
 
 
 def test_a_slow_consumer_loses_nothing_and_memory_is_bounded(tmp_path, fifo, monkeypatch):
-    monkeypatch.setattr(live, "MAX_WAITING", 8)
+    monkeypatch.setattr(live, "MAX_WAITING_BYTES", 8 * 256 * 256 * 3)
     in_background(fifo.write_bytes, write_clip(tmp_path / "a.ts", 60, 2).read_bytes())
     feed = follow(fifo)
     wait_until(lambda: feed.behind_s >= 8)
@@ -142,3 +143,47 @@ def test_a_character_device_is_opened_as_a_camera():
     finally:
         for end in ends:
             os.close(end)
+
+
+def test_a_feed_follows_the_rate_and_size_within_the_same_memory(tmp_path, fifo, monkeypatch):
+    monkeypatch.setattr(live, "MAX_WAITING_BYTES", 10 * 96 * 96 * 3)
+    in_background(fifo.write_bytes, write_clip(tmp_path / "a.ts", 100).read_bytes())
+    feed = follow(fifo, sample_rate=5, size=96)
+    wait_until(lambda: feed.behind_s >= 2)
+    time.sleep(0.05)
+    assert feed.behind_s == 2
+    assert [(i.step, i.second, i.missing, i.frame.shape, number_in(i.frame)) for i in feed] == [
+        (step, step / 5, False, (96, 96, 3), 5 * step) for step in range(20)
+    ]
+
+
+@pytest.mark.parametrize("scheme", ["http", "rtsp", "tcp"])
+@pytest.mark.parametrize(
+    "address",
+    [
+        "user:hunter2@{host}/video",
+        "user:hunter2@hunter2@{host}",
+        "127.0.0.1:hunter2/hunter2@{host}/video",
+        "127.0.0.1:hunter2?hunter2#hunter2@{host}",
+        "{host}/hunter2@{host}/video",
+        "{host}/video?user=a&password=hunter2",
+        "{host}?password=hunter2@hunter2",
+        "{host}/user=a_password=hunter2_channel=1",
+    ],
+)
+def test_a_password_shows_nowhere(scheme, address, caplog, capfd):
+    caplog.set_level(1)
+    av.logging.set_level(av.logging.TRACE)
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        url = f"{scheme}://" + address.format(host=f"127.0.0.1:{closed.getsockname()[1]}")
+        uses = [follow, sample_frames, lambda url: find_recordings([url])]
+        try:
+            for use in [*uses, lambda url: follow(f" {url}")]:
+                with pytest.raises(InputError) as caught:
+                    list(use(url))
+                assert caught.value.__cause__ is None and caught.value.__context__ is None
+                assert "hunter2" not in "".join(traceback.format_exception(caught.value))
+        finally:
+            av.logging.set_level(None)
+    assert "hunter2" not in caplog.text + "".join(capfd.readouterr())

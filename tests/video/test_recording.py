@@ -152,3 +152,24 @@ def test_a_file_counts_once_and_a_missing_one_fails_alone(tmp_path):
     (tmp_path / "loop").symlink_to(tmp_path)
     found = find_recordings([tmp_path, tmp_path / "a.mp4", tmp_path / "gone.mp4"])
     assert [recording.name for recording in found] == ["a", "gone"]
+
+
+@pytest.mark.parametrize("rate", ["1/10", "1/3", "1", "5/2", "30"])
+def test_steps_follow_the_rate_and_size(tmp_path, rate):
+    recording = Recording("a", (write_clip(tmp_path / "a.mp4", 101, 10),))
+    steps = list(recording.steps(float(Fraction(rate)), size=96))
+    assert numbers_in(steps) == on_screen(101, 10, Fraction(rate))
+    assert {step.shape for step in steps} == {(96, 96, 3)}
+
+
+def test_a_folder_of_frames_serves_rates_up_to_one(tmp_path):
+    recording = write_frames(tmp_path / "case", range(8))
+    assert numbers_in(recording.steps(0.4)) == [0, 2, 5, 7]
+    with pytest.raises(InputError, match="too few for a sample rate of 2"):
+        recording.steps(2)
+
+
+@pytest.mark.parametrize("options", [(0.09,), (31,), (float("nan"),), (1, 0), (1, 22.5)])
+def test_a_senseless_rate_or_size_is_refused(tmp_path, options):
+    with pytest.raises(InputError, match="must be"):
+        Recording("a", (tmp_path / "a.mp4",)).steps(*options)

@@ -1,21 +1,26 @@
 const byId = (id) => document.getElementById(id);
 const video = document.querySelector("video");
 const segments = [...document.querySelectorAll("#segments button")];
+const duration = percents.length * stepSeconds;
 let position = 0;
 let part = null;
 let attempt = 0;
 
 function show(time) {
-  position = Math.min(Math.max(time, 0), percents.length);
-  const second = Math.min(Math.floor(position + 0.001), percents.length - 1);
-  const segment = segments.findLast((each) => Number(each.dataset.start) <= second);
-  const doubtful = doubts.some(([start, end]) => start <= second && second < end);
-  byId("playhead").style.left = `${(100 * position) / percents.length}%`;
-  byId("time").textContent = new Date(1000 * second).toISOString().slice(11, 19);
-  byId("phase").textContent = segment.textContent;
-  byId("certainty").textContent = `${percents[second]} %${doubtful ? ", doubtful" : ""}`;
+  position = Math.min(Math.max(time, 0), duration);
+  const step = Math.min(Math.floor((position + 0.001) / stepSeconds), percents.length - 1);
+  const middle = (step + 0.5) * stepSeconds;
+  const within = (start, end) => Number(start) < middle && middle < Number(end);
+  const segment = segments.find(({ dataset }) => within(dataset.start, dataset.end));
+  const remarks = flags.filter(([, start, end]) => within(start, end)).map(([flag]) => flag);
+  if (doubts.some(([start, end]) => within(start, end))) remarks.unshift("doubtful");
+  if (segment) remarks.unshift(`${percents[step]} %`);
+  byId("playhead").style.left = `${(100 * position) / duration}%`;
+  byId("time").textContent = new Date(1000 * position + 1).toISOString().slice(11, 19);
+  byId("phase").textContent = segment ? segment.textContent : "No picture";
+  byId("certainty").textContent = remarks.join(", ");
   document.querySelector(".playing")?.classList.remove("playing");
-  segment.closest("tr").classList.add("playing");
+  segment?.closest("tr").classList.add("playing");
 }
 
 function load(next, playing) {
@@ -31,7 +36,7 @@ function load(next, playing) {
 function jump(time) {
   show(time);
   if (!video) return;
-  const wanted = parts.findLast((each) => each.start_s <= position);
+  const wanted = parts.findLast(({ start_s }) => start_s <= position);
   if (wanted !== part) load(wanted, !video.paused);
   else if (video.readyState) video.currentTime = position - part.start_s;
 }
@@ -67,7 +72,7 @@ if (video) {
 }
 byId("track").addEventListener("click", (event) => {
   const box = byId("track").getBoundingClientRect();
-  jump(Math.floor((percents.length * (event.clientX - box.left)) / box.width));
+  jump(stepSeconds * Math.floor((percents.length * (event.clientX - box.left)) / box.width));
 });
 byId("next-doubt").addEventListener("click", () => {
   jump((doubts.find(([start]) => start > position + 0.001) ?? doubts[0])[0]);
