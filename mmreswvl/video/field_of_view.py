@@ -50,6 +50,7 @@ class FieldOfView(nn.Module):
     """
 
     keep: Tensor | None
+    visible: Tensor
 
     def __init__(
         self, crop: bool = True, blank: Sequence[Sequence[float]] = (), sample_rate: float = 1
@@ -61,13 +62,17 @@ class FieldOfView(nn.Module):
         self.blank = _checked_areas(blank)
         self.sample_rate = sample_rate
         self.state_size = 17
-        self.register_buffer("keep", _mask(self.blank) if self.blank else None, persistent=False)
+        keep = _mask(self.blank)
+        self.register_buffer("keep", keep if self.blank else None, persistent=False)
+        self.register_buffer("visible", _scan_lines(keep)[:, 0].floor(), persistent=False)
 
     def forward(self, frame: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
         if self.keep is not None:
             frame = frame * self.keep
         if self.crop:
-            state = self._update(state, *_measure(frame))
+            state = self._update(state, *_measure(frame, self.visible))
+        else:
+            state = torch.zeros_like(state)  # An ONNX output cannot be the input itself.
         return _resample(frame, state[:4]), state
 
     def follow(self) -> "Follower":
@@ -107,7 +112,8 @@ class FieldOfView(nn.Module):
         margins = torch.where(moves, seen, margins)
         votes = votes.masked_fill(moves, 0)
         updated = torch.cat([margins, agreed, rival, votes, state.new_ones(1)])
-        return torch.where(found & _large_enough(margins), updated, state)
+        usable = found & _large_enough(margins) & ~_is_aside(seen, state[:4])
+        return torch.where(usable, updated, state)
 
     def _patience(self, margins: Tensor, seen: Tensor, agreed: Tensor, agrees: Tensor) -> Tensor:
         """For how many frames each edge holds against a narrower one."""
@@ -184,6 +190,13 @@ def _area(margins: Tensor) -> Tensor:
     return width * height
 
 
+def _is_aside(seen: Tensor, margins: Tensor) -> Tensor:
+    """Whether this is a smaller thing outside the crop, like a logo while the picture is black."""
+    centre = seen[:2] + _extent(seen) / 2
+    across, down = _between(centre[:, None], margins)[:, 0].unbind()
+    return ~(across & down) & (3 * _area(seen) < 2 * _area(margins))
+
+
 def _scan_lines(frame: Tensor) -> Tensor:
     """Some rows and columns as (axis, colour, line, pixel), each the mean of two against noise."""
     middle = LINE_SPACING // 2
@@ -214,7 +227,19 @@ def _border(lines: Tensor) -> tuple[Tensor, Tensor]:
     return (level * plainest).amax(0), (noise * plainest).amax(0)
 
 
-def _measure(frame: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+def _core(lit: Tensor, visible: Tensor) -> Tensor:
+    """Margins that surely lie in the picture: the middle half of the main lit stretch."""
+    solid = (lit[:, :-2] * lit[:, 1:-1] * lit[:, 2:]).sum(1)
+    # Empty rows and columns part the picture from a panel or an inset, and so number the stretches.
+    stretches = (solid + (1 - visible).sum(1) < 3).float().cumsum(1)
+    running = solid.cumsum(1)
+    middle = (2 * running < running[:, -1:]).sum(1, keepdim=True)
+    running = (solid * (stretches == stretches.gather(1, middle))).cumsum(1)
+    total = running[:, -1:]
+    return torch.cat([4 * running < total, 4 * running > 3 * total]).float().sum(1)
+
+
+def _measure(frame: Tensor, visible: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """One frame's margins, which of its edges are sharp, and whether it shows a picture at all."""
     lines = _scan_lines(frame)
     level, noise = _border(lines)
@@ -224,19 +249,18 @@ def _measure(frame: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     # 1 or 0, as floats, which are faster here than booleans.
     lit = (light - FAINTEST_LIGHT - noise).sign().relu()
 
-    # Scans start from the middle half of what is lit, thin things aside: that lies in the picture.
-    solid = lit[:, :-2] * lit[:, 1:-1] * lit[:, 2:]
-    running = solid.sum(1).cumsum(1)
-    total = running[:, -1:]
-    core = torch.cat([4 * running < total, 4 * running > 3 * total]).float().sum(1)
+    core = _core(lit, visible)
     places = torch.arange(VIEW_SIZE, dtype=torch.float32)
     line_places = places[LINE_SPACING // 2 :: LINE_SPACING]
     in_core = _between(line_places, core).flip(0)
 
     # From here on there is a row for each edge, with pixels counted from that side of the frame.
-    gaps = 1 - torch.cat([lit, lit.flip(2)])
-    # Each line ends at the gap that is nearest to the core.
-    ends = (gaps * ((places + 1) * (places <= core[:, None]))[:, None]).amax(2)
+    # A line runs from the core to the first gap, across blanked areas, and ends where it was lit.
+    gaps = visible * (1 - lit)
+    gaps, lit_inwards = torch.cat([gaps, gaps.flip(2)]), torch.cat([lit, lit.flip(2)])
+    stops = (gaps * ((places + 1) * (places <= core[:, None]))[:, None]).amax(2, keepdim=True)
+    reached = lit_inwards * (places + 1 - stops).clamp(0, 1)
+    ends = VIEW_SIZE - (reached * (VIEW_SIZE - places)).amax(2)
     ends = torch.where(torch.cat([in_core, in_core]), ends, VIEW_SIZE)
     # Four neighbouring lines must get there, which a letter that touches the picture does not do.
     seen = torch.stack([ends[:, :-3], ends[:, 1:-2], ends[:, 2:-1], ends[:, 3:]]).amax(0).amin(1)

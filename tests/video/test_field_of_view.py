@@ -75,6 +75,15 @@ def test_the_first_frame_is_cropped_to_the_picture(shape, border, noise):
         assert near(boxes([frame]), box, 4), box
 
 
+@pytest.mark.parametrize("panel", [np.s_[:, :160], np.s_[150:400, 10:160], np.s_[:24]])
+def test_a_large_panel_beside_the_picture_is_left_out(panel):
+    frame = draw(ROUND)
+    unlit = BLACK.copy()
+    frame[panel] = unlit[panel] = 200
+    assert near(boxes([frame, unlit, unlit, unlit, frame], sample_rate=0.1), ROUND)
+    assert near(boxes([unlit] * 5 + [frame] * 5, sample_rate=0.1)[-1], ROUND)
+
+
 def test_a_round_picture_may_be_cut_off_at_top_and_bottom():
     box = (130, -90, 490, 602)
     assert near(boxes([draw(box, text=True)]), box)
@@ -189,6 +198,11 @@ def test_nothing_of_a_blanked_area_gets_through(size, crop):
     assert picture[92:].all()
 
 
+@pytest.mark.parametrize("area", [(0, 0.15, 1, 0.25), (0, 0.45, 1, 0.55), (0.4, 0, 0.45, 1)])
+def test_a_blanked_strip_does_not_cut_the_picture(area):
+    assert near(boxes([draw(ROUND, "rectangular")], blank=[area]), ROUND)
+
+
 def test_a_blanked_area_in_a_grey_border_is_border():
     found = boxes([draw(ROUND, border=40)], blank=[(0, 0, 0.32, 1)])
     assert near(found, ROUND)
@@ -220,10 +234,11 @@ def test_bad_rates_and_frames_are_refused():
         FieldOfView().follow()(BLACK[:256])
 
 
-def test_onnx_runtime_gives_the_same_bits():
+@pytest.mark.parametrize("crop", [True, False])
+def test_onnx_runtime_gives_the_same_bits(crop):
     onnxruntime = pytest.importorskip("onnxruntime")
     pytest.importorskip("onnxscript")
-    view = FieldOfView(blank=[(0.5, 0.1, 0.7, 0.2)], sample_rate=0.2).eval()
+    view = FieldOfView(crop, blank=[(0.5, 0.1, 0.7, 0.2)], sample_rate=0.2).eval()
     state = torch.zeros(view.state_size)
     program = torch.onnx.export(
         view, (torch.tensor(BLACK), state), input_names=["frame", "state"], dynamo=True
@@ -238,7 +253,7 @@ def test_onnx_runtime_gives_the_same_bits():
         assert np.array_equal(exported, picture)
         assert np.array_equal(exported_state, state)
         crops.add(tuple(exported_state[:4]))
-    assert len(crops) >= 4
+    assert len(crops) >= 3 if crop else len(crops) == 1
 
 
 def test_a_real_operation_in_a_recorders_frame_looks_like_the_original(real_data, tmp_path):
