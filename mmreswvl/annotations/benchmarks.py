@@ -6,14 +6,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from mmreswvl.annotations.cases import Case, CaseSource, group_of, pair
-from mmreswvl.annotations.folders import read_all_tracks
 from mmreswvl.annotations.frame_rates import BENCHMARK_FPS
-from mmreswvl.annotations.labels import VideoLabels
 from mmreswvl.annotations.options import TableOptions
 from mmreswvl.annotations.phase_numbers import PhaseNumbers
 from mmreswvl.annotations.problems import Problems
+from mmreswvl.annotations.reading import read_all_tracks
 from mmreswvl.annotations.seconds import label_steps
-from mmreswvl.annotations.tracks import SAMPLES
+from mmreswvl.annotations.tracks import SAMPLES, Track
 from mmreswvl.errors import InputError
 from mmreswvl.video import Recording
 
@@ -69,16 +68,16 @@ class Benchmark:
                 files[series.name(re.findall(r"\d\d", path.name)[-1])] = path
         return files
 
-    def read_label_file(self, path: Path, options: TableOptions, sample_rate: float) -> VideoLabels:
+    def read_label_file(self, path: Path) -> Track:
         """Read one of the benchmark's own label files, whose rate and numbering are known."""
-        options = replace(options.without_columns(), first_phase=self.first_number)
         track, *others = read_all_tracks(
-            [path], options, lambda frames: self.label_rate if frames.step == 1 else BENCHMARK_FPS
+            path,
+            TableOptions(),
+            lambda frames: self.label_rate if frames.step == 1 else BENCHMARK_FPS,
         )
         if others or track.kind != SAMPLES:
             raise InputError(f"{path}: is not one video's labels, row by row under Frame and Phase")
-        numbers = PhaseNumbers(self.phases, options, [track])
-        return label_steps(track, numbers, options.overlap, sample_rate)
+        return replace(track, first_phase=self.first_number)
 
 
 class BenchmarkFolder:
@@ -98,7 +97,9 @@ class BenchmarkFolder:
         problems = Problems()
         with problems.collect():
             path = self._find(number, "the label file", series.labels)
-            labels = self.benchmark.read_label_file(path, TableOptions(), sample_rate)
+            track = self.benchmark.read_label_file(path)
+            numbers = PhaseNumbers(self.phases, TableOptions(), [track])
+            labels = label_steps(track, numbers, None, sample_rate)
         with problems.collect():
             places = filter(None, [series.video, series.frames])
             recording = Recording(name, (self._find(number, "the video", *places),))

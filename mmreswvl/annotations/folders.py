@@ -1,73 +1,113 @@
-"""The tracks in a file or a folder of annotations."""
+"""The annotation files in a folder."""
 
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from mmreswvl.annotations.options import TableOptions
-from mmreswvl.annotations.problems import Problems
-from mmreswvl.annotations.tables import (
-    OTHER_SPREADSHEETS,
-    TEXT_SUFFIXES,
-    WORKBOOK_SUFFIXES,
-    NoHeaderError,
-    Table,
-    read_tables,
-)
-from mmreswvl.annotations.tracks import FrameRate, Track, read_tracks
+from mmreswvl.annotations import files
+from mmreswvl.annotations.files import AnnotationFile, is_nameless
+from mmreswvl.annotations.names import some, tidy, video_name, video_of_file
 from mmreswvl.errors import InputError
+from mmreswvl.log import logger
+
+_SUFFIXES = (
+    *files.TEXT_SUFFIXES,
+    *files.WORKBOOK_SUFFIXES,
+    *files.OTHER_SPREADSHEETS,
+    *files.JSON_SUFFIXES,
+    *files.XML_SUFFIXES,
+)
+_PICTURES = (".png", ".jpg", ".jpeg", ".bmp", ".webp")
+_OWN_OUTPUTS = ("predictions/*.csv", "*/seconds.csv", "*/segments.csv")
+_MAX_DEPTH = 3
 
 
-def find_tables(path: Path) -> list[Path]:
-    """The file itself, the tables in a folder, or what `test` or `predict` wrote there."""
+def find_files(path: Path, encoding: str | None) -> Iterator[AnnotationFile]:
+    """The file itself, what `test` or `predict` wrote in a folder, or the annotations there."""
     if not path.exists():
         raise InputError(f"{path}: no such file or folder")
     if not path.is_dir():
-        return [path]
-    # A user's labels may have predictions below them, and must not be mistaken for those.
-    is_run = (path / "scores.json").exists()
-    own_outputs = ("predictions/*.csv", "*/seconds.csv", "*/segments.csv")
-    for pattern in ("seconds.csv", *(own_outputs if is_run else ()), "*", *own_outputs):
-        if files := sorted(filter(_is_table, path.glob(pattern))):
-            return files
-    raise InputError(f"{path}: holds no CSV, TSV, txt or xlsx file")
+        return iter([AnnotationFile(path, encoding)])
+    found, others = _listing(path)
+    if outputs := _own_outputs(path, found):
+        return (AnnotationFile(file, encoding) for file in outputs)
+
+    below, others_below = _below(path, _MAX_DEPTH)
+    if found:  # A user's labels may have predictions or old versions below them.
+        others += dict.fromkeys(file.parent for file in below)
+        names = {}
+    else:
+        found, others, names = below, others + others_below, _names_by_folder(below)
+    passed_over = some([str(file.relative_to(path)) for file in others])
+    if not found:
+        only = f", only {passed_over}" if others else ""
+        raise InputError(f"{path}: holds no annotation file of a kind that is read{only}")
+    if others:
+        logger.warning("%s: not read: %s", path, passed_over)
+    return (AnnotationFile(file, encoding, names.get(file, ())) for file in found)
 
 
-def read_all_tracks(
-    files: Iterable[Path], options: TableOptions, frame_rate: FrameRate, mixed: bool = False
-) -> list[Track]:
-    """One track a video. If `mixed`, the column options may be meant for other files."""
-    problems = Problems()
-    tracks: dict[str, Track] = {}
-    for file in files:
-        with problems.collect():
-            tables = [table for table in _tables(file, options, mixed) if len(table.cells)]
-            if not tables:
-                raise InputError(f"{file}: is empty below its header")
-            for table in tables:
-                for track in read_tracks(table, options, frame_rate):
-                    first = tracks.setdefault(track.video.casefold(), track)
-                    if first is not track:
-                        problems.add(
-                            f"{track.video} is in both {first.table.place()} and {table.place()}; "
-                            f"keep one{'' if table.sheet is None else ', or choose with --sheet'}"
-                        )
-    problems.raise_if_any()
-    return list(tracks.values())
+def _own_outputs(folder: Path, found: Sequence[Path]) -> list[Path]:
+    patterns = ["seconds.csv"]
+    if (folder / "scores.json").exists() or all(file.name == "durations.csv" for file in found):
+        patterns += _OWN_OUTPUTS
+    for pattern in patterns:
+        if outputs := sorted(file for file in folder.glob(pattern) if not _is_aside(file)):
+            return outputs
+    return []
 
 
-def _tables(file: Path, options: TableOptions, mixed: bool) -> list[Table]:
-    try:
-        return read_tables(file, options)
-    except NoHeaderError as error:
-        if not mixed:
-            raise
-        try:
-            return read_tables(file, options.without_columns())
-        except NoHeaderError:
-            raise error from None
+def _listing(folder: Path) -> tuple[list[Path], list[Path]]:
+    """A folder's annotation files, and the other files that a user might take for some."""
+    found, others = [], []
+    for file in sorted(folder.iterdir()):
+        is_media = file.suffix.lower() in _PICTURES or video_name(file.name) != file.name
+        if is_media or _is_aside(file) or file.is_dir():
+            continue
+        if file.suffix.lower() in _SUFFIXES or _is_mstcn_result(file):
+            found.append(file)
+        else:
+            others.append(file)
+    return found, others
 
 
-def _is_table(file: Path) -> bool:
+def _below(folder: Path, depth: int) -> tuple[list[Path], list[Path]]:
+    """The same for the folders in a folder, and for theirs where they hold no annotations."""
+    found, others = [], []
+    for child in sorted(folder.glob("*/")):
+        if child.is_dir() and not _is_aside(child):
+            inside, rest = _listing(child)
+            if not inside and depth > 1:
+                inside, deeper = _below(child, depth - 1)
+                rest += deeper
+            found += inside
+            others += rest
+    return found, others
+
+
+def _names_by_folder(found: Sequence[Path]) -> dict[Path, tuple[str, ...]]:
+    """With a folder for each case, the folder names the video if the file's name cannot."""
+    stems = Counter(file.stem.casefold() for file in found)
+    neighbours = Counter(file.parent for file in found)
+    names: dict[Path, tuple[str, ...]] = {}
+    for file in found:
+        stem, folder = video_of_file(file.stem), tidy(file.parent.name)
+        if is_nameless(file):
+            names[file] = (folder,)
+        elif neighbours[file.parent] == 1:
+            names[file] = (folder, stem) if stems[file.stem.casefold()] > 1 else (stem, folder)
+    return names
+
+
+def _is_aside(file: Path) -> bool:
     name = file.name.lower()
-    is_aside = name.startswith((".", "~$", "readme", "license")) or file.stem.endswith("timestamp")
-    return name.endswith(TEXT_SUFFIXES + WORKBOOK_SUFFIXES + OTHER_SPREADSHEETS) and not is_aside
+    is_litter = name in ("thumbs.db", "desktop.ini", "__macosx") or name.startswith((".", "~$"))
+    return is_litter or name.startswith(("readme", "license")) or file.stem.endswith("timestamp")
+
+
+def _is_mstcn_result(file: Path) -> bool:
+    """Those have no suffix."""
+    if not file.is_file():
+        return False
+    with file.open("rb") as content:
+        return b"### Frame level" in content.read(32)

@@ -1,9 +1,9 @@
-"""How many frames make a second, for tables that count in frames."""
+"""How many frames make a second, for files that count in frames."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from mmreswvl.annotations.labels import MAX_MISMATCH_S, VideoLabels
+from mmreswvl.annotations.labels import MAX_MISMATCH_S
 from mmreswvl.annotations.tracks import FrameColumn
 from mmreswvl.errors import InputError
 
@@ -14,13 +14,14 @@ _TOO_MANY_FOR_SECONDS = 15_000
 
 
 def stated_rate(frames: FrameColumn, fps: float | None) -> float:
-    """The rate that the user gave, or that of a file with one row a second."""
-    if fps is None and frames.step not in _USUAL_FPS:
+    """The rate that the user gave, the format's usual one, or that of one row a second."""
+    rate = fps or frames.usual_fps or (frames.step if frames.step in _USUAL_FPS else None)
+    if rate is None:
         raise InputError(
-            f"{frames.table.place()}: counts frames, but not how many make a second; "
-            "give --fps (--fps 1 if the rows count seconds)"
+            f"{frames.source.path}: counts frames, but not how many make a second; "
+            f"give --fps ({frames.advice})"
         )
-    return fps or frames.step or 1
+    return rate
 
 
 @dataclass
@@ -30,17 +31,22 @@ class ScoredRates:
     fps: float | None
     benchmark_rate: int | None
     """Rows a second in the benchmark's own label files."""
-    other_side: Callable[[str], VideoLabels | None]
+    other_side_s: Callable[[Sequence[str]], float | None]
+    """How long the video of these names lasts on the other side."""
 
     def __call__(self, frames: FrameColumn) -> float:
-        other = self.other_side(frames.video)
-        if other is not None and frames.step is not None:
-            for rate in filter(None, (self.fps, BENCHMARK_FPS, frames.step)):
-                if abs(frames.length / rate - other.duration_s) <= MAX_MISMATCH_S:
-                    return rate
-        if self.fps is not None or self.benchmark_rate is None:
+        if frames.step is not None:
+            if other_s := self.other_side_s(frames.names):
+                for rate in filter(None, (self.fps, BENCHMARK_FPS, frames.step)):
+                    if abs(frames.length / rate - other_s) <= MAX_MISMATCH_S:
+                        return rate
+        elif self.fps and frames.usual_fps and (other_s := self.other_side_s(frames.names)):
+            # Intervals may end early, so all that can be told is that they run too long.
+            limit_s = other_s + MAX_MISMATCH_S
+            if frames.length / frames.usual_fps <= limit_s < frames.length / self.fps:
+                return frames.usual_fps
+        if self.fps or frames.usual_fps or self.benchmark_rate is None:
             return stated_rate(frames, self.fps)
         if frames.step != 1 or frames.length > _TOO_MANY_FOR_SECONDS:
             return BENCHMARK_FPS
-        has_names = not any(text.isdecimal() for text in frames.table.texts("phase")[1])
-        return self.benchmark_rate if frames.table.has_header and has_names else 1
+        return self.benchmark_rate if frames.names_phases else 1

@@ -1,20 +1,22 @@
 """Either side of a comparison: labels or predictions, in any form that we read."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 from mmreswvl.annotations.benchmarks import Benchmark
-from mmreswvl.annotations.folders import find_tables, read_all_tracks
 from mmreswvl.annotations.frame_rates import ScoredRates
 from mmreswvl.annotations.labels import VideoLabels
 from mmreswvl.annotations.names import VideoNames
 from mmreswvl.annotations.options import TableOptions
 from mmreswvl.annotations.phase_numbers import PhaseNumbers
 from mmreswvl.annotations.problems import Problems
+from mmreswvl.annotations.reading import read_all_tracks
 from mmreswvl.annotations.seconds import label_steps
 from mmreswvl.annotations.tracks import Track
-from mmreswvl.errors import InputError
+
+Tracks = Mapping[str, Track]
 
 
 def read_label_set(
@@ -22,56 +24,90 @@ def read_label_set(
     phases: Sequence[str],
     benchmark: Benchmark | None = None,
     options: TableOptions | None = None,
-    like: Mapping[str, VideoLabels] | None = None,
     sample_rate: float = 1,
 ) -> dict[str, VideoLabels]:
-    """Read a table, a folder of per-video files, a benchmark's root, or our own outputs.
+    """Read a file, a folder of per-video files, a benchmark's root, or our own outputs."""
+    options = options or TableOptions()
+    return label_side(read_side(path, benchmark, options), phases, options, sample_rate)
 
-    For predictions, pass the labels as `like`. Videos then get the labels' spelling, and the
-    labels' length tells whether rows that count 0, 1, 2 are frames or seconds.
+
+def read_side(
+    path: Path,
+    benchmark: Benchmark | None,
+    options: TableOptions,
+    other_side: Callable[[], Tracks] = dict,
+    is_predicted: bool = False,
+) -> dict[str, Track]:
+    """Each video's track.
+
+    The lengths on the other side tell at what rate rows count. Predictions take the names that
+    their videos have there.
     """
-    options, like = options or TableOptions(), like or {}
     problems = Problems()
-    videos: dict[str, VideoLabels] = {}
+    tracks: dict[str, Track] = {}
     if benchmark and (files := benchmark.label_files(path)):
         for name, file in files.items():
             with problems.collect():
-                videos[name] = benchmark.read_label_file(file, options, sample_rate)
+                tracks[name] = benchmark.read_label_file(file)
         problems.raise_if_any()
-        return videos
+        return tracks
 
-    labelled = VideoNames(like)
+    others = cache(lambda: _Counterparts(other_side(), benchmark))
+    label_rate = benchmark.label_rate if benchmark else None
+    rates = ScoredRates(options.fps, label_rate, lambda names: others().duration_s(names))
+    is_stated = is_predicted and options.first_phase is not None  # They may copy the file names.
+    for track in read_all_tracks(path, options, rates, mixed=True):
+        name = (benchmark and benchmark.name_of(track.video)) or track.video
+        if is_predicted:
+            name = others().find(track.names) or name
+        if name in tracks:
+            problems.add(f"{name} is in both {tracks[name].source.path} and {track.source.path}")
+        if benchmark and not is_stated and _is_own_label_file(track, benchmark):
+            track = replace(track, first_phase=benchmark.first_number)
+        tracks[name] = track
+    problems.raise_if_any()
+    return tracks
 
-    def name_of(video: str) -> str:
-        name = benchmark.name_of(video) if benchmark else None
-        return labelled.find(name or video) or name or video
 
-    rates = ScoredRates(
-        options.fps, benchmark.label_rate if benchmark else None, lambda v: like.get(name_of(v))
-    )
-    tracks = read_all_tracks(find_tables(path), options, rates, mixed=True)
-    is_stated = bool(like) and options.first_phase is not None  # Predictions may copy file names.
-    if (
-        benchmark
-        and not is_stated
-        and all(_is_own_label_file(track, benchmark) for track in tracks)
-    ):
-        options = replace(options, first_phase=benchmark.first_number)
-    numbers = PhaseNumbers(phases, options, tracks)
-    for track in tracks:
+def label_side(
+    tracks: Tracks, phases: Sequence[str], options: TableOptions, sample_rate: float
+) -> dict[str, VideoLabels]:
+    """Each video's labels, or one error with all that is wrong."""
+    numbers = PhaseNumbers(phases, options, list(tracks.values()))
+    problems = Problems()
+    videos = {}
+    for name, track in tracks.items():
         with problems.collect():
-            name = name_of(track.video)
-            if name in videos:
-                raise InputError(f"{name} is in both {videos[name].path} and {track.table.path}")
             videos[name] = label_steps(track, numbers, options.overlap, sample_rate)
     problems.raise_if_any()
     return videos
+
+
+class _Counterparts:
+    """Finds a video among the tracks of the other side."""
+
+    def __init__(self, tracks: Tracks, benchmark: Benchmark | None) -> None:
+        self._tracks, self._benchmark = tracks, benchmark
+        self._names = VideoNames(tracks)
+        self._owners = {alias: name for name, track in tracks.items() for alias in track.names[1:]}
+        self._aliases = VideoNames(self._owners)
+
+    def find(self, names: Sequence[str]) -> str | None:
+        for name in names:
+            if found := self._names.find(
+                (self._benchmark and self._benchmark.name_of(name)) or name
+            ):
+                return found
+        alias = self._aliases.find(names[0])
+        return self._owners[alias] if alias else None
+
+    def duration_s(self, names: Sequence[str]) -> float | None:
+        found = self.find(names)
+        return self._tracks[found].duration_s if found else None
 
 
 def _is_own_label_file(track: Track, benchmark: Benchmark) -> bool:
     """Only a benchmark whose own files number their phases can vouch for the numbering."""
     found = benchmark.locate(track.video)
     own_name = found and Path(found[0].labels.format(found[1])).name
-    return (
-        benchmark.first_number == 1 and track.table.has_header and track.table.path.name == own_name
-    )
+    return benchmark.first_number == 1 and track.has_header and track.source.path.name == own_name

@@ -4,10 +4,10 @@ import difflib
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 _VIDEO_SUFFIX = re.compile(
-    r"\.(mp4|m4v|mov|mkv|avi|ts|mts|m2ts|mpg|mpeg|webm|wmv|mxf|flv|vob)$", re.IGNORECASE
+    r"\.(mp4|m4v|mov|mkv|avi|ts|mts|m2ts|mpg|mpeg|webm|wmv|mxf|flv|vob|m2t|asf|ogv)$", re.IGNORECASE
 )
 _LABEL_FILE_AFFIX = re.compile(
     r"^labels?[-_ ]|(?<=.)[-_. ](phases?|labels?|annotations?|pred|predictions?)$", re.IGNORECASE
@@ -85,3 +85,16 @@ def suggestion(text: str, known: Iterable[str]) -> str:
     by_key = {label_key(name)[:200]: name for name in known}
     close = difflib.get_close_matches(label_key(text)[:200], by_key, n=1)
     return f"; is it {by_key[close[0]]!r}?" if close else ""
+
+
+def look_alike(first: str, second: str) -> bool:
+    """Whether one label's key may be the other misspelt."""
+    if re.findall(r"\d+", first) != re.findall(r"\d+", second):
+        return False  # `Step 1` and `Step 2`
+    matcher = difflib.SequenceMatcher(None, first[:200], second[:200])
+    return matcher.real_quick_ratio() >= 0.85 and matcher.ratio() >= 0.85
+
+
+def some(names: Sequence[str], shown: int = 10) -> str:
+    rest = f" and {len(names) - shown} more" if len(names) > shown else ""
+    return ", ".join(names[:shown]) + rest

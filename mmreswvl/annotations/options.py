@@ -1,4 +1,4 @@
-"""What users can say about their tables where the tables do not say it themselves."""
+"""What users can say about their annotation files where the files do not say it themselves."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
@@ -10,15 +10,25 @@ from mmreswvl.errors import InputError
 
 TIME_UNITS = ("s", "ms", "min", "frames", "mm:ss", "hh:mm")
 OVERLAP_RULES = ("later", "earlier", "unlabelled")
+END_RULES = ("inclusive", "exclusive")
+FORMATS = (
+    *("anvil", "boris", "elan", "label-studio", "cvat", "via"),
+    *("jigsaws", "mstcn", "cholect50", "multibypass", "cataract101"),
+)
 NO_COLUMN = "none"
 _CHOICES = {
     "time_unit": TIME_UNITS,
     "overlap": OVERLAP_RULES,
     "decimal": (".", ","),
     "first_phase": (0, 1),
+    "first_frame": (0, 1),
+    "ends": END_RULES,
+    "format": FORMATS,
+    "ignore_offset": (False, True),
+    "keep_upload_prefix": (False, True),
 }
 _COLUMN_ROLES = ("video", "phase", "start", "end", "patient")
-_NAMES = (*(f"{role}_column" for role in _COLUMN_ROLES), "encoding", "sheet")
+_NAMES = (*(f"{role}_column" for role in _COLUMN_ROLES), "encoding", "sheet", "track", "rater")
 
 
 @dataclass(frozen=True)
@@ -40,6 +50,13 @@ class TableOptions:
     ignore: Sequence[str] = ()
     exclude: Sequence[str] = ()
     rename: Mapping[str, str] = field(default_factory=dict)
+    format: str | None = None
+    track: str | None = None
+    rater: str | None = None
+    first_frame: int | None = None
+    ends: str | None = None
+    ignore_offset: bool | None = None
+    keep_upload_prefix: bool | None = None
 
     def __post_init__(self) -> None:
         for name, choices in _CHOICES.items():
@@ -52,7 +69,7 @@ class TableOptions:
                 if not _is_name(value):
                     self._refuse(name, "one name")
                 self._set(name, str(value))
-        if self.encoding is not None and not _is_encoding(self.encoding):
+        if self.encoding is not None and not is_encoding(self.encoding):
             self._refuse("encoding", "the name of one, such as cp1251")
         for name in ("ignore", "exclude"):
             labels = getattr(self, name)
@@ -88,6 +105,15 @@ class TableOptions:
         """The options that were given."""
         return {name: value for name, value in vars(self).items() if value not in (None, [], {})}
 
+    def over(self, defaults: "TableOptions") -> "TableOptions":
+        """These options, with the other's where they say nothing."""
+        return replace(
+            TableOptions(**defaults.to_dict() | self.to_dict()),
+            ignore=[*defaults.ignore, *self.ignore],
+            exclude=[*defaults.exclude, *self.exclude],
+            rename={**defaults.rename, **self.rename},
+        )
+
     @property
     def columns(self) -> dict[str, str]:
         """The header or number that was given for each role."""
@@ -111,7 +137,7 @@ def _is_name(value: object) -> bool:
     return isinstance(value, str) or _is_number(value)
 
 
-def _is_encoding(name: str) -> bool:
+def is_encoding(name: str) -> bool:
     try:
         "a".encode(name)
     except (LookupError, ValueError):

@@ -1,4 +1,4 @@
-"""A user's own recordings and tables."""
+"""A user's own recordings and annotations."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -9,12 +9,18 @@ from pathlib import Path
 from typing import Any
 
 from mmreswvl.annotations.cases import Case, group_of, pair
-from mmreswvl.annotations.folders import find_tables, read_all_tracks
 from mmreswvl.annotations.frame_rates import stated_rate
 from mmreswvl.annotations.names import VideoNames, label_key, video_name
 from mmreswvl.annotations.options import TableOptions
-from mmreswvl.annotations.phase_numbers import PhaseNumbers, excluded_keys, refuse_unknown_labels
+from mmreswvl.annotations.phase_numbers import (
+    PhaseNumbers,
+    all_labels,
+    excluded_keys,
+    phases_in_use,
+    refuse_unknown_labels,
+)
 from mmreswvl.annotations.problems import Problems
+from mmreswvl.annotations.reading import read_all_tracks
 from mmreswvl.annotations.seconds import excluded_seconds, label_steps
 from mmreswvl.annotations.tracks import Track
 from mmreswvl.errors import InputError
@@ -22,7 +28,7 @@ from mmreswvl.video import Recording, find_recordings
 
 
 class OwnData:
-    """The cases under `root`. `annotations` holds the tables' `path` and their `TableOptions`.
+    """The cases under `root`. `annotations` holds the files' `path` and their `TableOptions`.
 
     Without `phases`, every label that is not ignored, excluded or renamed is one.
     """
@@ -40,37 +46,63 @@ class OwnData:
         tracks: list[Track] = []
         with problems.collect():
             tracks = read_all_tracks(
-                find_tables(self.path),
+                self.path,
                 self.options,
                 lambda frames: stated_rate(frames, self.options.fps),
             )
         with problems.collect():
             if not self.root.exists():
                 raise InputError(f"{self.root}: no such folder of videos")
-            found = find_recordings([self.root], [track.video for track in tracks])
+            names = [name for track in tracks for name in [*track.names, *track.parts]]
+            found = find_recordings([self.root], names)
         problems.raise_if_any()
 
         self.recordings = {recording.name: recording for recording in found}
         self.tracks: dict[str, Track] = {}
         """By the name of the recording, where there is one."""
-        recorded = VideoNames(self.recordings)
-        for track in tracks:
-            name = recorded.find(track.video) or track.video
+        self._join_parts(tracks)
+        for name, track in zip(self._recorded_names(tracks), tracks, strict=True):
             if (first := self.tracks.setdefault(name, track)) is not track:
                 problems.add(f"{self.path}: {first.video!r} and {track.video!r} both mean {name}")
-        self.labels = Counter(interval.label for track in tracks for interval in track.intervals)
-        """How many intervals have each label."""
+        self.labels = all_labels(tracks)
         with problems.collect():
             refuse_unknown_labels(self.options, self.labels, self.path)
         problems.raise_if_any()
         self._names = VideoNames([*self.recordings, *self.tracks])
         self._given_phases = None if phases is None else tuple(map(str, phases))
-        self.phases = self._given_phases or self._phases_in_use()
+        self.phases = self._given_phases or phases_in_use(self.tracks.values(), self.options)
+
+    def _join_parts(self, tracks: Sequence[Track]) -> None:
+        """Make one recording of the videos that a track's times run on across."""
+        recorded = VideoNames(self.recordings)
+        for track in tracks:
+            names = dict.fromkeys(recorded.find(part) or "" for part in track.parts)
+            is_free = track.video in names or track.video not in self.recordings
+            if names and is_free and names.keys() <= self.recordings.keys():
+                pieces = [self.recordings.pop(name) for name in names]
+                files = tuple(file for piece in pieces for file in piece.parts)
+                self.recordings[track.video] = replace(pieces[0], name=track.video, parts=files)
+
+    def _recorded_names(self, tracks: Sequence[Track]) -> list[str]:
+        """Each track's recording: by name, by its other names, or as the only one in a folder."""
+        recorded = VideoNames(self.recordings)
+        found = [recorded.find(track.video) for track in tracks]
+        free = self.recordings.keys() - found
+        folders = {name: video.parts[0].parent.name for name, video in self.recordings.items()}
+        sizes = Counter(folders.values())
+        alone = {folder: name for name, folder in folders.items() if sizes[folder] == 1}
+        by_folder = VideoNames(alone)
+        names = []
+        for track, name in zip(tracks, found, strict=True):
+            others = [recorded.find(other) for other in track.names[1:]]
+            others += [alone.get(by_folder.find(other) or "") for other in track.names]
+            names.append(name or next((n for n in others if n and n in free), track.video))
+        return names
 
     def exclude(self, labels: Sequence[str]) -> None:
         """Exclude these labels too. Call it before a case is loaded."""
         self.options = replace(self.options, exclude=[*self.options.exclude, *labels])
-        self.phases = self._given_phases or self._phases_in_use()
+        self.phases = self._given_phases or phases_in_use(self.tracks.values(), self.options)
 
     def name_of(self, video: int | str) -> str:
         if name := self._names.find(video_name(str(video))):
@@ -99,7 +131,7 @@ class OwnData:
             labels = label_steps(track, self._phase_numbers, self.options.overlap, sample_rate)
         with problems.collect():
             if name not in self.recordings:
-                place = track.table.place(*(interval.row for interval in track.intervals[:1]))
+                place = track.source.place(*(interval.row for interval in track.intervals[:1]))
                 raise InputError(f"{place}: {self.root} holds no video named {name!r}")
             self.recordings[name].duration_s()
         problems.raise_if_any()
@@ -108,15 +140,3 @@ class OwnData:
     @cached_property
     def _phase_numbers(self) -> PhaseNumbers:
         return PhaseNumbers(self.phases, self.options, self.tracks.values())
-
-    def _phases_in_use(self) -> tuple[str, ...]:
-        """Each in the spelling that most rows use."""
-        options = self.options
-        renamed = {label_key(old): new for old, new in options.rename.items()}
-        set_aside = set(map(label_key, [*options.ignore, *options.exclude]))
-        phases: dict[str, str] = {}
-        for label, _ in self.labels.most_common():
-            phase = renamed.get(label_key(label), label)
-            if set_aside.isdisjoint([label_key(label), label_key(phase)]):
-                phases.setdefault(label_key(phase), phase)
-        return tuple(phases.values())

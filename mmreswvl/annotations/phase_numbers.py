@@ -1,6 +1,7 @@
 """From the labels that tables hold to the numbers of phases."""
 
 import difflib
+from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
@@ -10,12 +11,14 @@ from mmreswvl.annotations.options import TableOptions
 from mmreswvl.annotations.tracks import Track
 from mmreswvl.errors import InputError
 
+MAX_PHASES = 200
+
 
 class PhaseNumbers:
     """Looks up a phase by name or number. Ignored labels are UNLABELLED, excluded ones EXCLUDED."""
 
     def __init__(
-        self, phases: Sequence[str], options: TableOptions, tracks: Iterable[Track]
+        self, phases: Sequence[str], options: TableOptions, tracks: Collection[Track]
     ) -> None:
         self._phases = phases
         self._by_key = {label_key(phase): number for number, phase in enumerate(phases)}
@@ -29,6 +32,9 @@ class PhaseNumbers:
             if self._by_key.get(label_key(old)) != EXCLUDED:
                 self._by_key[label_key(old)] = self._by_key[label_key(new)]
         self._first = self._first_number(options.first_phase, tracks)
+
+    def is_excluded(self, label: str) -> bool:
+        return self._by_key.get(label_key(label)) == EXCLUDED
 
     def __call__(self, label: str) -> int:
         key = label_key(label)
@@ -45,10 +51,13 @@ class PhaseNumbers:
         hint = f"is it {close[0]!r}?" if close else f"the phases are {', '.join(self._phases)}"
         raise InputError(f"unknown phase {label[:80]!r}; {hint}")
 
-    def _first_number(self, stated: int | None, tracks: Iterable[Track]) -> int | None:
+    def _first_number(self, stated: int | None, tracks: Collection[Track]) -> int | None:
         """Whether phase numbers start at 0 or 1, judged from all the files together."""
         if any(_is_number(label_key(phase)) for phase in self._phases):
             return None
+        vouched = {track.first_phase for track in tracks}
+        if len(vouched) == 1 and None not in vouched:
+            return vouched.pop()
         if stated is not None:
             return stated
         numbers: dict[int, Track] = {}
@@ -61,7 +70,7 @@ class PhaseNumbers:
         if max(numbers) >= len(self._phases):
             return 1
         raise InputError(
-            f"{numbers[min(numbers)].table.place()}: the phase numbers of this set run "
+            f"{numbers[min(numbers)].source.place()}: the phase numbers of this set run "
             f"from {min(numbers)} to {max(numbers)}, so the {len(self._phases)} phases could "
             "be counted from 0 or from 1; say which with --first-phase"
         )
@@ -78,6 +87,24 @@ def excluded_keys(options: TableOptions) -> set[str]:
         if label_key(new) in keys:
             keys.add(label_key(old))
     return keys
+
+
+def all_labels(tracks: Iterable[Track]) -> set[str]:
+    """With those of events and other tiers."""
+    return {row.label for track in tracks for row in [*track.intervals, *track.aside]}
+
+
+def phases_in_use(tracks: Iterable[Track], options: TableOptions) -> tuple[str, ...]:
+    """The labels that are not set aside, as renamed, each in the spelling that most rows use."""
+    renamed = {label_key(old): new for old, new in options.rename.items()}
+    set_aside = set(map(label_key, [*options.ignore, *options.exclude]))
+    labels = Counter(interval.label for track in tracks for interval in track.intervals)
+    phases: dict[str, str] = {}
+    for label, _ in labels.most_common():
+        phase = renamed.get(label_key(label), label)
+        if set_aside.isdisjoint([label_key(label), label_key(phase)]):
+            phases.setdefault(label_key(phase), phase)
+    return tuple(phases.values())
 
 
 def refuse_unknown_labels(options: TableOptions, labels: Collection[str], path: Path) -> None:

@@ -1,5 +1,6 @@
 """From a video's intervals to one label a step."""
 
+import bisect
 import itertools
 import math
 from collections.abc import Callable
@@ -17,6 +18,7 @@ from mmreswvl.errors import InputError
 from mmreswvl.video.probe import MAX_DURATION_S
 
 MAX_AT_ONCE = 20
+MAX_CRACK_S = 0.05
 # Rows at 30 a second are often written as 0.033, 0.067, 0.1.
 _WRITTEN_ROUNDING_S = 0.0006
 
@@ -27,8 +29,10 @@ def label_steps(
     """Give each step the label in force at its time. An interval holds its start, not its end."""
     numbers = _look_up(track, phase_number)
     phases = [interval for interval in track.intervals if numbers[interval.label] >= 0]
+    if track.kind == INTERVALS:
+        phases = _without_cracks(phases)
     phases.sort(key=lambda interval: (interval.start_s, -interval.end_s, interval.row))
-    excluded_s = excluded_seconds(track, lambda label: numbers[label] == EXCLUDED)
+    excluded_s = excluded_seconds(track, phase_number.is_excluded)
 
     is_timed_row = track.kind == SAMPLES and track.fps is None
     rounding_s = _WRITTEN_ROUNDING_S if is_timed_row else ROUNDING_S
@@ -45,7 +49,7 @@ def label_steps(
         active = [each for each in active if each.end_s > interval.start_s]
         if len(active) >= MAX_AT_ONCE:
             raise InputError(
-                f"{track.table.place(interval.row)}: more than {MAX_AT_ONCE} intervals overlap "
+                f"{track.source.place(interval.row)}: more than {MAX_AT_ONCE} intervals overlap "
                 "here; does the table lack a video column (--video-column)?"
             )
         for earlier in active if overlap is None else []:
@@ -65,7 +69,7 @@ def label_steps(
     runs_on = track.kind == STARTS or (track.kind == SAMPLES and last == EXCLUDED)
     return VideoLabels(
         labels,
-        track.table.path,
+        track.source.path,
         track.duration_s,
         open_ended=track.kind in (INTERVALS, STARTS),
         afterwards=last if runs_on else UNLABELLED,
@@ -78,12 +82,23 @@ def excluded_seconds(track: Track, is_excluded: Callable[[str], bool]) -> list[r
     # A second's frame is taken up to a frame before it, or by some tools half a second after it.
     excluded = [
         range(math.floor(interval.start_s), math.ceil(interval.end_s) + 1)
-        for interval in track.intervals
+        for interval in [*track.aside, *track.intervals]
         if is_excluded(interval.label)
     ]
-    if excluded and track.kind != INTERVALS and is_excluded(track.intervals[-1].label):
+    if track.intervals and track.kind != INTERVALS and is_excluded(track.intervals[-1].label):
         excluded.append(range(excluded[-1].stop, MAX_DURATION_S))
     return excluded
+
+
+def _without_cracks(phases: list[Interval]) -> list[Interval]:
+    """Tools close a state a millisecond or a frame before the next; no step may fall between."""
+    starts = sorted(interval.start_s for interval in phases)
+    closed = []
+    for interval in phases:
+        at = bisect.bisect_left(starts, interval.end_s)
+        is_crack = at < len(starts) and starts[at] - interval.end_s <= MAX_CRACK_S
+        closed.append(interval._replace(end_s=starts[at]) if is_crack else interval)
+    return closed
 
 
 def _look_up(track: Track, phase_number: PhaseNumbers) -> dict[str, int]:
@@ -95,7 +110,7 @@ def _look_up(track: Track, phase_number: PhaseNumbers) -> dict[str, int]:
             try:
                 numbers[interval.label] = phase_number(interval.label)
             except InputError as error:
-                problems.add(f"{track.table.place(interval.row)}: {error}")
+                problems.add(f"{track.source.place(interval.row)}: {error}")
     problems.raise_if_any()
     return numbers
 
@@ -132,7 +147,7 @@ def _settle(in_force: list[Interval], numbers: dict[str, int], overlap: str | No
 
 def _describe_clash(track: Track, earlier: Interval, later: Interval) -> str:
     return (
-        f"{track.table.place(earlier.row, later.row)}: {earlier.label!r} and {later.label!r} "
+        f"{track.source.place(earlier.row, later.row)}: {earlier.label!r} and {later.label!r} "
         f"overlap by {_shared_s(earlier, later):.1f} s in {track.video}; mend the rows, --ignore "
         f"one label, or choose with --overlap {'|'.join(OVERLAP_RULES)}"
     )

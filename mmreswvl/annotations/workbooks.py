@@ -1,22 +1,24 @@
 """The cells of an xlsx workbook."""
 
 import datetime
-import itertools
 import warnings
 import zipfile
+from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import Any
 
 from mmreswvl.errors import InputError
+from mmreswvl.log import logger
 
 MAX_UNPACKED_BYTES = 200 * 2**20
 MAX_COLUMNS = 256
 
-Row = list[str | float]
+Sheet = dict[int, Sequence[object]]
+"""The rows that hold something, by their numbers."""
 
 
-def read_sheets(path: Path) -> dict[str, list[Row]]:
+def read_sheets(path: Path) -> dict[str, Sheet]:
     """The rows of each visible sheet. Numbers stay numbers, and time cells become clock times."""
     import openpyxl  # Slow to import, and most runs read no workbook.
 
@@ -29,14 +31,25 @@ def read_sheets(path: Path) -> dict[str, list[Row]]:
             warnings.simplefilter("ignore")  # They are about styles and other things we never read.
             with closing(openpyxl.load_workbook(path, read_only=True, data_only=True)) as book:
                 visible = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
+                if hidden := [sheet.title for sheet in book.worksheets if sheet not in visible]:
+                    logger.warning("%s: hidden sheets are not read: %s", path, hidden)
                 return {sheet.title: _rows(sheet) for sheet in visible}
     except Exception as error:  # openpyxl passes on whatever its zip and XML readers raise.
         raise InputError(f"{path}: cannot be read as an xlsx workbook ({error})") from error
 
 
-def _rows(sheet: Any) -> list[Row]:
+def _rows(sheet: Any) -> Sheet:
     sheet.reset_dimensions()  # Some programs write wrong ones.
-    return [[_value(cell) for cell in itertools.islice(row, MAX_COLUMNS)] for row in sheet.rows]
+    rows: Sheet = {}
+    for number, cells in enumerate(sheet.rows, start=1):
+        if not cells:
+            continue
+        row = [_value(cell) for cell in cells[:MAX_COLUMNS]]
+        while row and row[-1] == "":
+            row.pop()
+        if row:
+            rows[number] = row
+    return rows
 
 
 def _value(cell: Any) -> str | float:

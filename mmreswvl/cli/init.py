@@ -14,7 +14,12 @@ _SPLITS = ("train", "val", "test")
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("videos", type=Path, metavar="VIDEOS", help="folder of videos, or of folders of frames")
-    add("annotations", type=Path, metavar="ANNOTATIONS", help="a table, or a folder of tables")
+    add(
+        "annotations",
+        type=Path,
+        metavar="ANNOTATIONS",
+        help="a table or a tool's file, or a folder",
+    )
     add("--out", type=Path, required=True, metavar="D", help="folder for config.py and the run")
     add("--force", action="store_true", help="replace config.py, and keep the old one beside it")
     add("--recipe", choices=RECIPES, help="default: from how often phases recur")

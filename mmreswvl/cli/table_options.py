@@ -1,19 +1,29 @@
-"""The flags with which `init` and `evaluate` read tables."""
+"""The flags with which `init` and `evaluate` read annotations."""
 
 import argparse
 from dataclasses import fields
 from fractions import Fraction
 
-from mmreswvl.annotations.options import NO_COLUMN, OVERLAP_RULES, TIME_UNITS, TableOptions
+from mmreswvl.annotations.options import (
+    END_RULES,
+    FORMATS,
+    NO_COLUMN,
+    OVERLAP_RULES,
+    TIME_UNITS,
+    TableOptions,
+)
 from mmreswvl.annotations.steps import checked_rate
 from mmreswvl.errors import InputError
 
 
 def add_table_options(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group(
-        "reading tables", "Needed only where a table does not say it plainly."
+        "reading annotations", "Needed only where a file does not say it plainly."
     )
     add = group.add_argument
+    add("--format", choices=FORMATS, help="the tool or dataset that the files are from")
+    add("--track", metavar="NAME", help="the tier, track or level that holds the phases")
+    add("--rater", metavar="NAME", help="whose annotations to read, where a video has several")
     for role in ("video", "phase", "start"):
         add(f"--{role}-column", metavar="COLUMN", help=f"header or number of the {role} column")
     add(
@@ -23,6 +33,13 @@ def add_table_options(parser: argparse.ArgumentParser) -> None:
     )
     add("--time-unit", choices=TIME_UNITS, help="unit of times whose header names none")
     add("--fps", type=frame_rate, help="frames a second, for times in frames: 25, 30000/1001")
+    add("--first-frame", type=int, choices=[0, 1], help="the number of a video's first frame")
+    add("--ends", choices=END_RULES, help="whether an end's whole frame or second is included")
+    for flag, job in {
+        "--ignore-offset": "do not apply the time offset that a BORIS or ELAN file states",
+        "--keep-upload-prefix": "keep what Label Studio put before an uploaded video's name",
+    }.items():
+        add(flag, action="store_true", default=None, help=job)
     add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark: . or ,")
     add("--encoding", help="of text that is not UTF-8, UTF-16 or Windows-1252: cp1251, cp932")
     add("--sheet", help="the one sheet of a workbook to read")

@@ -30,7 +30,7 @@ def score(
     dataset: str | None = None,
     sample_rate: float = 1,
 ) -> dict[str, Any]:
-    """Score one method, in percent unless a key ends in `_s`; None where a value is not defined.
+    """Score one method, in percent but for `kappa` and keys that end in `_s`; None if undefined.
 
     Both mappings hold one phase number a step for each video, `sample_rate` to the second. Steps
     with a negative label are left out. `dataset` selects the relaxed rules, which exist for
@@ -66,6 +66,7 @@ def score(
         "videos": list(labels),
         "phases": list(phases),
         **strict.summary(confusions),
+        "kappa": strict.kappa(confusions.sum(0)),
         "edit": float(edits.mean()),
         **_segment_f1(matches),
         "segments_per_video": float(np.mean([len(match.predicted.values) for match in matches])),
@@ -90,6 +91,7 @@ def score(
             name: {
                 "scored_s": time_of(len(videos[v][0]), sample_rate),
                 **_pick(of_videos, v),
+                "kappa": strict.kappa(confusions[v]),
                 "segments": len(matches[v].predicted.values),
                 "phases": {phase: _pick(of_cells, (v, p)) for p, phase in enumerate(phases)},
                 "transitions": transitions[v],

@@ -21,6 +21,13 @@ def accuracies(confusions: np.ndarray) -> np.ndarray:
     return 100 * confusions.trace(axis1=1, axis2=2) / confusions.sum((1, 2))
 
 
+def kappa(counts: np.ndarray) -> float | None:
+    """Cohen's kappa of one confusion matrix; None where chance alone agrees on everything."""
+    shares = divide(counts, counts.sum())
+    by_chance = shares.sum(0) @ shares.sum(1)
+    return plain(divide(shares.trace() - by_chance, 1 - by_chance))
+
+
 def cells(confusions: np.ndarray, skip_absent: bool) -> dict[str, np.ndarray]:
     """Precision, recall and Jaccard in percent, each (V, P), NaN where a cell is left out."""
     hits = confusions.diagonal(axis1=1, axis2=2)

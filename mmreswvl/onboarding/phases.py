@@ -1,23 +1,13 @@
 """The order of a user's phases, and names that deserve a second look."""
 
-import difflib
 import itertools
-import re
 import shlex
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
-from mmreswvl.annotations.names import label_key
-from mmreswvl.annotations.options import TableOptions
-from mmreswvl.annotations.phase_numbers import excluded_keys
-
-MAX_PHASES = 200
-# An extracorporeal knot is a phase that the camera sees from within, so it only gets a warning.
-_OUT_OF_BODY = re.compile(
-    r"(?<!with)out(side)?(of)?(the)?(body|patient|abdomen)"
-    r"|^(oob\d*|extracorpor(e?al)(view)?|(camera|(endo|laparo)?scope)?outside|(camera|scope)out)$"
-)
+from mmreswvl.annotations.names import label_key, look_alike
+from mmreswvl.annotations.out_of_body import is_out_of_body
 
 
 def usual_order(cases: Sequence[np.ndarray], num_phases: int) -> list[int]:
@@ -37,28 +27,8 @@ def look_alikes(phases: Sequence[str], cases: Sequence[np.ndarray]) -> list[str]
     return [
         f"{rare!r} looks like {common!r} misspelt; if so, add --rename {shlex.join([rare, common])}"
         for common, rare in itertools.combinations(by_use, 2)
-        if _look_alike(label_key(common), label_key(rare))
+        if look_alike(label_key(common), label_key(rare))
     ]
-
-
-def plainly_out_of_body(
-    labels: Iterable[str], options: TableOptions, phases: Sequence[str]
-) -> list[str]:
-    """The labels that say so, unless they are excluded already or asked for as a phase."""
-    asked_for = {label_key(phase) for phase in phases if _is_out_of_body(phase)}
-    renamed = {label_key(old) for old, new in options.rename.items() if label_key(new) in asked_for}
-    settled = asked_for | renamed | excluded_keys(options)
-    found = {
-        label_key(label): label
-        for label in [*labels, *options.rename.values()]
-        if _is_out_of_body(label) and label_key(label) not in settled
-    }
-    return sorted(found.values())
-
-
-def _is_out_of_body(label: str) -> bool:
-    key = re.sub(r"\W", "", label_key(label))
-    return bool(_OUT_OF_BODY.search(key)) or _look_alike(key, "outofbody")
 
 
 def outside_the_body(labels: Sequence[str], excluded: Sequence[str]) -> list[str]:
@@ -67,9 +37,9 @@ def outside_the_body(labels: Sequence[str], excluded: Sequence[str]) -> list[str
         f"{label!r} may show faces, and its frames would be stored; "
         f"to prevent that, add --exclude {shlex.quote(label)}"
         for label in labels
-        if _is_out_of_body(label)
+        if is_out_of_body(label)
         or "extracorp" in label_key(label)
-        or any(_look_alike(label_key(label), label_key(other)) for other in excluded)
+        or any(look_alike(label_key(label), label_key(other)) for other in excluded)
     ]
 
 
@@ -78,9 +48,3 @@ def steps_per_phase(cases: Sequence[np.ndarray], num_phases: int) -> np.ndarray:
         (np.bincount(labels[labels >= 0], minlength=num_phases) for labels in cases),
         start=np.zeros(num_phases, np.int64),
     )
-
-
-def _look_alike(first: str, second: str) -> bool:
-    if re.findall(r"\d+", first) != re.findall(r"\d+", second):
-        return False  # `Step 1` and `Step 2`
-    return difflib.SequenceMatcher(None, first[:200], second[:200]).ratio() >= 0.85

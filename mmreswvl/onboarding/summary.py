@@ -1,10 +1,11 @@
 """What `init` understood, as text."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from mmreswvl.annotations.names import some
 from mmreswvl.annotations.tracks import Track
 from mmreswvl.onboarding.phases import steps_per_phase
 from mmreswvl.onboarding.recipes import FROZEN, FROZEN_OFFER
@@ -18,6 +19,7 @@ def describe(survey: Survey) -> str:
     lines = [
         f"Read {survey.data.path}",
         *(f"  {count} of {readings.total()} cases as {how}" for how, count in readings.items()),
+        *_assumptions(survey.data.tracks),
         "",
         *_case_table(survey),
         "",
@@ -37,8 +39,16 @@ def describe(survey: Survey) -> str:
 
 
 def _reading(track: Track) -> str:
-    columns = ", ".join(f"{role}={column.title!r}" for role, column in track.table.columns.items())
-    return f"{track.kind}{f' at {track.fps:g} fps' if track.fps else ''}: {columns}"
+    return f"{track.kind}{f' at {track.fps:g} fps' if track.fps else ''}: {track.layout}"
+
+
+def _assumptions(tracks: Mapping[str, Track]) -> list[str]:
+    """What the files did not say themselves."""
+    assumed = dict.fromkeys(track.assumption for track in tracks.values() if track.assumption)
+    lines = [f"  Assumed: {assumption}" for assumption in assumed]
+    if matched := [f"{t.video} as {name}" for name, t in tracks.items() if t.video != name]:
+        lines.append(f"  Matched to the videos' names: {some(matched, shown=5)}")
+    return lines
 
 
 def _case_table(survey: Survey) -> list[str]:

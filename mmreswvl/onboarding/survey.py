@@ -10,7 +10,8 @@ import numpy as np
 from mmreswvl.annotations import UNLABELLED, Case, OwnData, TableOptions
 from mmreswvl.annotations.cases import resolve_splits
 from mmreswvl.annotations.names import label_key
-from mmreswvl.annotations.phase_numbers import excluded_keys
+from mmreswvl.annotations.out_of_body import out_of_body_labels
+from mmreswvl.annotations.phase_numbers import MAX_PHASES, excluded_keys
 from mmreswvl.annotations.problems import Problems
 from mmreswvl.errors import InputError
 from mmreswvl.onboarding import phases as phase_names
@@ -56,7 +57,7 @@ def survey(
     data = OwnData(videos.absolute(), phases, {"path": annotations.absolute(), **options.to_dict()})
     out_of_body = []
     if not keep_out_of_body:
-        out_of_body = phase_names.plainly_out_of_body(data.labels, options, phases or ())
+        out_of_body = out_of_body_labels(data.labels, options, phases or ())
         data.exclude(out_of_body)
     cases, warnings = _load_cases(data, sample_rate)
     phases, cases = (tuple(phases), cases) if phases else _in_usual_order(data.phases, cases)
@@ -97,9 +98,9 @@ def survey(
 
 def _load_cases(data: OwnData, sample_rate: float) -> tuple[list[Case], list[str]]:
     """The cases that have both a recording and labels, and a warning about each that has not."""
-    if not 2 <= len(data.phases) <= phase_names.MAX_PHASES:
+    if not 2 <= len(data.phases) <= MAX_PHASES:
         raise InputError(
-            f"{data.path}: there must be 2 to {phase_names.MAX_PHASES} phases, not "
+            f"{data.path}: there must be 2 to {MAX_PHASES} phases, not "
             f"{len(data.phases)} ({', '.join(data.phases[:5])}); is --phase-column right?"
         )
     problems = Problems()

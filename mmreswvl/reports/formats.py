@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from mmreswvl.annotations.steps import time_of
+from mmreswvl.evaluation.agreement import Difference
 from mmreswvl.files import atomic_write
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
@@ -59,6 +60,12 @@ def write_predictions(
     for video, steps in predictions.items():
         rows = ((time_of(step, sample_rate), phases[phase]) for step, phase in enumerate(steps))
         write_csv(Path(folder) / f"{video}.csv", ["time_s", "phase"], rows)
+
+
+def write_differences(path: Path, methods: Mapping[str, Iterable[Difference]]) -> None:
+    """Write the stretches where each method differs from the labels."""
+    rows = ((method, *row) for method, stretches in methods.items() for row in stretches)
+    write_csv(path, ["method", *Difference._fields], rows)
 
 
 def write_table(

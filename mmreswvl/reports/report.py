@@ -57,6 +57,8 @@ def write_report(
         summaries=[
             headline,
             tables.comparison_table(scores),
+            tables.agreement_table(scores),
+            tables.difference_table(scores, 50),
             tables.segment_table(scores),
             tables.strict_table(scores, absent="scored"),
             tables.relaxed_table(scores),

@@ -30,7 +30,7 @@ def summary_table(scores: Scores) -> str:
     """The methods side by side as plain text, with their protocol and videos."""
     first = next(iter(scores.values()))
     tables = [strict_table(scores), segment_table(scores), relaxed_table(scores)]
-    tables.append(comparison_table(scores))
+    tables += [comparison_table(scores), agreement_table(scores), difference_table(scores, 10)]
     parts = [_plain_text(table) for table in tables if table.rows]
     sentences = map(one_line, [scope(first), *first.get("notes", ())])
     heading = [textwrap.fill(sentence, 100, break_on_hyphens=False) for sentence in sentences]
@@ -131,6 +131,53 @@ def comparison_table(scores: Scores) -> Table:
         ["Methods", "Metric", "Difference", "95 % interval", "p", "Better / worse"],
         rows,
         name_columns=2,
+    )
+
+
+def agreement_table(scores: Scores) -> Table:
+    """It has rows only where the methods are other people's annotations."""
+    times = ("same_s", "different_s", "only_labels_s", "only_other_s")
+    rows = [
+        [
+            method,
+            *(_figure(found[key], ".3f") for key in ("kappa", "kappa_with_gaps")),
+            *(_figure(found[key], ".10g") for key in times),
+        ]
+        for method, result in scores.items()
+        if (found := result.get("agreement"))
+    ]
+    header = ["Rater", "Kappa", "With gaps", "Same (s)", "Different (s)"]
+    return Table(
+        "Agreement",
+        "Cohen's kappa over all videos where both have a phase, and with a gap as one more label.",
+        [*header, "Only labels (s)", "Only rater (s)"],
+        rows,
+    )
+
+
+def difference_table(scores: Scores, shown: int) -> Table:
+    """The longest stretches where a rater differs from the labels."""
+    found = [
+        (method, stretch)
+        for method, result in scores.items()
+        for stretch in result.get("agreement", {}).get("differences", ())
+    ]
+    found.sort(key=lambda pair: pair[1]["start_s"] - pair[1]["end_s"])
+    rows = [
+        [
+            stretch["video"],
+            method,
+            *(stretch[side] or "(gap)" for side in ("labelled", "other")),
+            *(_figure(stretch[time], ".10g") for time in ("start_s", "end_s")),
+        ]
+        for method, stretch in found[:shown]
+    ]
+    return Table(
+        "Where they differ",
+        f"The longest {len(rows)} of {len(found)}; with --out, differences.csv has them all.",
+        ["Video", "Rater", "Labels", "Rater's", "From (s)", "To (s)"],
+        rows,
+        name_columns=4,
     )
 
 

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from mmreswvl.annotations import BENCHMARKS, TableOptions, read_label_set
+from mmreswvl.evaluation.matching import read_matched
 from mmreswvl.reports import write_predictions
 from tests.annotations.fixtures import PHASES, read, refusal, spelled, write, write_rows
 
@@ -13,8 +14,8 @@ FRAMES = np.repeat(SECONDS, 25)
 NAMES = np.array(CHOLEC80.phases)
 
 
-def read_as(benchmark, path, like=None, **options):
-    return read_label_set(path, benchmark.phases, benchmark, TableOptions(**options), like)
+def read_as(benchmark, path, **options):
+    return read_label_set(path, benchmark.phases, benchmark, TableOptions(**options))
 
 
 @pytest.mark.parametrize("name", ["video07-phase.txt", "Video7_pred.csv", "07.txt"])
@@ -33,11 +34,10 @@ def read_as(benchmark, path, like=None, **options):
 def test_every_form_of_predictions_gives_the_same_seconds(tmp_path, name, phases, frames, header):
     write_rows(tmp_path / "phase_annotations" / "video07-phase.txt", NAMES[FRAMES])
     write_rows(tmp_path / "method" / name, phases, frames, header)
-    labels = read_as(CHOLEC80, tmp_path)
-    predictions = read_as(CHOLEC80, tmp_path / "method", like=labels)
-    assert labels["video07"].labels.tolist() == SECONDS.tolist()
-    assert predictions["video07"].labels.tolist() == SECONDS.tolist()
-    assert predictions["video07"].path == tmp_path / "method" / name
+    methods = {"ours": tmp_path / "method"}
+    matched = read_matched(tmp_path, methods, CHOLEC80.phases, CHOLEC80, TableOptions())
+    assert matched.labels["video07"].tolist() == SECONDS.tolist()
+    assert matched.methods["ours"]["video07"].tolist() == SECONDS.tolist()
 
 
 @pytest.mark.parametrize("repeats", [1, 25])
@@ -107,8 +107,8 @@ def test_column_options_and_spellings_of_one_side_do_not_break_the_other(tmp_pat
     options = TableOptions(video_column="Fall", phase_column="Schritt")
     table = write(tmp_path / "t.csv", "Fall,Schritt,start_s,end_s\nCase01.mp4,A,0,2\n")
     write(tmp_path / "method" / "case1.csv", "time_s,phase\n0,A\n1,B\n")
-    labels = read_label_set(table, PHASES, None, options)
-    assert list(read_label_set(tmp_path / "method", PHASES, None, options, labels)) == ["Case01"]
+    matched = read_matched(table, {"ours": tmp_path / "method"}, PHASES, None, options)
+    assert list(matched.methods["ours"]) == ["Case01"]
 
 
 def test_every_bad_file_of_a_folder_is_listed(tmp_path):

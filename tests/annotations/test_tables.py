@@ -6,7 +6,7 @@ import unicodedata
 import openpyxl
 import pytest
 
-from mmreswvl.annotations import tables
+from mmreswvl.annotations import files
 from tests.annotations.fixtures import read, refusal, write, write_workbook
 
 NAMES = ("Préparation", "Calot triangle", "Closure")
@@ -129,7 +129,7 @@ def test_bad_rows_are_listed_together(tmp_path):
 
 @pytest.mark.parametrize("limit", ["MAX_FILE_BYTES", "MAX_ROWS"])
 def test_limits(tmp_path, monkeypatch, limit):
-    monkeypatch.setattr(tables, limit, 3)
+    monkeypatch.setattr(files, limit, 3)
     assert "the limit of" in refusal(read, write(tmp_path / "t.csv", CLEAN), NAMES)
 
 

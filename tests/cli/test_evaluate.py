@@ -5,6 +5,7 @@ import sys
 
 import numpy as np
 import pytest
+from sklearn.metrics import cohen_kappa_score
 
 from mmreswvl.annotations import BENCHMARKS
 from mmreswvl.cli import main
@@ -12,6 +13,7 @@ from mmreswvl.evaluation import score
 from mmreswvl.inference.timeline import Timeline
 from mmreswvl.reports import write_predictions, write_timeline
 from mmreswvl.video import Recording
+from tests.annotations.fixtures import write_frames
 from tests.evaluation.sequences import runs
 
 PHASES = BENCHMARKS["cholec80"].phases
@@ -197,3 +199,71 @@ def test_help_loads_nothing_heavy(command):
     assert "mmreswvl.annotations.options" in done.stderr
     assert "numpy" not in done.stderr
     assert command == "init" or "{" + ",".join(BENCHMARKS) + "}" in done.stdout
+
+
+def table(path, *rows, header="video,phase,start_s,end_s"):
+    path.write_text("\n".join([header, *rows]))
+    return path
+
+
+def test_the_phases_are_those_of_the_labels_unless_that_would_be_a_guess(evaluate, tmp_path):
+    labels = table(tmp_path / "t.csv", "a,Close,4,8", "a,Open,0,4", "a,out of body,6,7")
+
+    def against(*phases):
+        write_predictions(tmp_path / "ours", {"a": runs((0, 3), (1, 5))}, phases)
+        return evaluate(labels, tmp_path / "ours")
+
+    result = against("Open", "Close")
+    assert (result["phases"], result["confusion_matrix"]) == (["Open", "Close"], [[3, 1], [0, 2]])
+    assert against("Open", "Wash")["phases"] == ["Open", "Close", "Wash"]
+    assert "--phases" in against("0", "1")
+    assert "is 'Closed' the same as 'Close'?" in against("Open", "Closed")
+
+
+def test_a_run_of_inits_is_scored_against_its_table_with_no_flag(evaluate, tmp_path):
+    rows = [f"{n},{row}" for n in "123" for row in ("A,0,4", "Bee,4,12", "blood,2,3", "away,9,9.5")]
+    labels = table(tmp_path / "t.csv", *rows, header="Fall,Schritt,start,end")
+    for n in "123":
+        write_frames(tmp_path / "videos" / f"case_{n}", 12)
+    flags = "--video-column Fall --phase-column Schritt --time-unit s --ignore blood --exclude away"
+    flags += " --rename Bee B --sample-rate 0.5"
+    assert not main(
+        ["init", str(tmp_path / "videos"), str(labels), f"--out={tmp_path}/study", *flags.split()]
+    )
+    truth, guess = {"case_2": np.array([0, 0, 1, 1, 1, -2])}, {"case_2": runs((0, 3), (1, 3))}
+    expected = score(truth, guess, "AB", sample_rate=0.5)
+    write_predictions(tmp_path / "study/run/predictions", guess, "AB", 0.5)
+    (tmp_path / "study/run/scores.json").write_text(json.dumps(expected))
+    result = evaluate(labels, tmp_path / "study/run")
+    assert result["per_video"] == {"2": expected["per_video"]["case_2"]}
+
+
+def test_two_peoples_annotations_are_compared(evaluate, tmp_path, capsys):
+    header = "tier,phase,start_s,end_s"
+    rows = ["first,A,0,10", "first,B,14,30", "second,A,2,18", "second,B,18,26"]
+    both = table(tmp_path / "v.csv", *rows, header=header)
+    result = evaluate(both, both, "--track", "first", "--other-track", "second")
+    first, second = "A" * 10 + "." * 4 + "B" * 16, ".." + "A" * 16 + "B" * 8 + "." * 4
+    shared = zip(
+        *(pair for pair in zip(first, second, strict=True) if "." not in pair), strict=True
+    )
+    found = result["agreement"]
+    assert result["kappa"] == found["kappa"] == pytest.approx(cohen_kappa_score(*shared))
+    assert found["kappa_with_gaps"] == pytest.approx(cohen_kappa_score([*first], [*second]))
+    assert (found["only_labels_s"], found["only_other_s"], found["different_s"]) == (6, 4, 4)
+    assert (tmp_path / "out/differences.csv").read_text().splitlines()[1:] == [
+        "v.csv,v,0,2,A,",
+        "v.csv,v,10,14,,A",
+        "v.csv,v,14,18,B,A",
+        "v.csv,v,26,30,B,",
+    ]
+    assert "Where they differ" in capsys.readouterr().out
+
+
+def test_a_format_and_a_rate_for_one_side_leave_the_other_alone(evaluate, tmp_path):
+    (tmp_path / "labels").mkdir()
+    (tmp_path / "labels/v.txt").write_text("1 120 G1\n121 300 G2\n")
+    ours = write(tmp_path / "ours", {"v": ["G1"] * 4 + ["G2"] * 6}, step=1, repeat=5)
+    for flags in (["--format", "jigsaws"], ["--label-fps", "30"]):
+        result = evaluate(tmp_path / "labels", ours, "--fps", 5, *flags)
+        assert result["confusion_matrix"] == [[4, 0], [0, 6]]

@@ -3,6 +3,7 @@
 import csv
 import datetime
 import itertools
+import json
 import random
 from pathlib import Path
 
@@ -243,3 +244,18 @@ def test_five_real_operations_get_the_labels_of_the_cholec80_layout(real_data, t
         name: [cholec80.phases[label] for label in case.labels]
         for name, case in zip(names, cases, strict=True)
     }
+
+
+def test_a_tools_files_say_what_was_assumed_and_keep_other_tiers_private(tmp_path, init):
+    entries = [
+        {"start": 2000 * n, "end": 2000 * n + 2000, "label_name": x} for n, x in enumerate("AB")
+    ]
+    content = {"steps": entries, "phases": [{"start": 0, "end": 500, "label_name": "out_of_body"}]}
+    for number in (1, 2, 3):
+        write_frames(tmp_path / "videos" / f"case_{number}", 4)
+        write(tmp_path / "t.csv" / f"{number}.mp4.json", json.dumps(content))
+    assert "--track" in init()[1]
+    config, printed = init("--track", "steps")
+    assert labels_of(config)["case_2"] == [-2, -2, "B", "B"]
+    assert "Assumed: times are ms (--time-unit)" in printed
+    assert "2 as case_2" in printed

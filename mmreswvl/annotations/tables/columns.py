@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from mmreswvl.annotations.names import label_key, tidy
 from mmreswvl.annotations.options import NO_COLUMN, TableOptions
-from mmreswvl.annotations.times import is_time
+from mmreswvl.annotations.tables.times import is_clock, is_time
 from mmreswvl.errors import InputError
 
 # Headers are compared without their letter case, punctuation and unit.
@@ -14,11 +14,12 @@ _PLAIN_HEADERS = {
     "video": r"(video|case|file|recording|operation|videofile)(name|id)?",
     "phase": r"(surgical|predicted)?phase(name|label|id)?|label|prediction|pred",
     "start": r"(time|phase)?(start|begin|from)(time)?",
-    "end": r"(time|phase)?(end|stop|to)(time)?",
+    "end": r"(time|phase)?(end|stop|to|finish|until)(time)?",
     "duration": r"duration",
     "time": r"time|timestamp|t|",
     "patient": r"patient(id)?",
     "split": r"split",
+    "tier": r"tier(name|id)?",
 }
 _UNITS = {
     r"h+:mm:ss(\.\w+)?": "h:mm:ss",
@@ -76,6 +77,9 @@ def columns_without_header(cells: Sequence[object], options: TableOptions) -> Co
     texts = [tidy(cell) for cell in cells]
     given = {role: name for role, name in options.columns.items() if name != NO_COLUMN}
     if not given:
+        if len(texts) == 3 and is_clock(texts[0]) and is_clock(texts[1]) and not is_time(texts[2]):
+            roles = ("start", "end", "phase")
+            return {role: Column(at, f"column {at + 1}") for at, role in enumerate(roles)}
         if len(texts) < 2 or not is_time(texts[0]) or not texts[1] or any(texts[2:]):
             return None
         unit = "frames" if re.fullmatch(r"\d+(\.0)?|.*\.[a-zA-Z]+", texts[0]) else None
@@ -85,6 +89,11 @@ def columns_without_header(cells: Sequence[object], options: TableOptions) -> Co
     columns = {role: Column(int(name) - 1, f"column {name}") for role, name in given.items()}
     fits = "phase" in columns and "start" in columns and is_time(texts[columns["start"].position])
     return columns if fits else None
+
+
+def names_times(cells: Sequence[object]) -> bool:
+    """Whether a row is a header with a column of starts or ends."""
+    return any(_plain_role(tidy(cell)) in ("start", "end") for cell in cells)
 
 
 def _choose(role: str, positions: list[int], titles: list[str]) -> Column:
@@ -97,7 +106,7 @@ def _choose(role: str, positions: list[int], titles: list[str]) -> Column:
         return by_unit["s"]
     listed = " or ".join(f"{column.title!r} (column {column.position + 1})" for column in columns)
     flag = {"time": "start", "duration": "end"}.get(role, role)
-    advice = "keep one" if role == "split" else f"choose with --{flag}-column"
+    advice = "keep one" if role in ("split", "tier") else f"choose with --{flag}-column"
     raise InputError(f"the {role} could be {listed}; {advice}")
 
 

@@ -3,18 +3,23 @@
 import numpy as np
 import pandas as pd
 
-from mmreswvl.annotations import times
 from mmreswvl.annotations.names import tidy
 from mmreswvl.annotations.options import TableOptions
 from mmreswvl.annotations.problems import Problems
-from mmreswvl.annotations.tables import Table
+from mmreswvl.annotations.tables import times
+from mmreswvl.annotations.tables.layouts import Table
 from mmreswvl.errors import InputError
 
 _BAD_CELLS_SHOWN = 10
 
 
-def read_times(table: Table, options: TableOptions) -> tuple[np.ndarray, np.ndarray | None, bool]:
-    """Each row's start, its end if the table has ends, and whether they are frames, not seconds."""
+def read_times(
+    table: Table, options: TableOptions, plain_decimals: bool = False
+) -> tuple[np.ndarray, np.ndarray | None, bool]:
+    """Each row's start, its end if the table has ends, and whether they are frames, not seconds.
+
+    With `plain_decimals`, the table is known to group no thousands.
+    """
     columns = {
         role: column
         for role in ("time", "start", "end", "duration")
@@ -28,7 +33,7 @@ def read_times(table: Table, options: TableOptions) -> tuple[np.ndarray, np.ndar
         raise InputError(f"{table.place()}: some times are in frames and others are not")
 
     cells = {role: table.cells[column.position] for role, column in columns.items()}
-    notation = _Notation(table, list(cells.values()), shared_unit, options)
+    notation = _Notation(table, list(cells.values()), shared_unit, options, plain_decimals)
     problems = Problems()
     values = {}
     for role in columns:
@@ -44,7 +49,12 @@ class _Notation:
     """How a table writes its times, as far as the options or its own cells show."""
 
     def __init__(
-        self, table: Table, columns: list[pd.Series], unit: str | None, options: TableOptions
+        self,
+        table: Table,
+        columns: list[pd.Series],
+        unit: str | None,
+        options: TableOptions,
+        plain_decimals: bool,
     ) -> None:
         texts = []
         for column in columns:
@@ -54,8 +64,12 @@ class _Notation:
                 texts += [tidy(cell) for cell in column.unique() if isinstance(cell, str)]
         numbers = [times.split_unit(text)[0] for text in texts]
         # Where commas part the cells, nobody groups thousands with points.
-        plain = table.delimiter == "," and unit != "frames" and "," not in "".join(numbers)
-        self.decimal = options.decimal or ("." if plain else times.decimal_mark(numbers, unit))
+        has_comma = "," in "".join(numbers)
+        if plain_decimals or (table.delimiter == "," and unit != "frames" and not has_comma):
+            shown: str | None = "," if has_comma else "."
+        else:
+            shown = times.decimal_mark(numbers, unit)
+        self.decimal = options.decimal or shown
         self.short_clock_unit = options.time_unit or times.short_clock_unit(texts)
 
     def read(self, cell: object, unit: str | None) -> float:

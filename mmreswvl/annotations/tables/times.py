@@ -67,6 +67,8 @@ def parse_clock(text: str, short_unit: str | None) -> float:
     if hours:
         if int(minutes) > 59:
             raise InputError(f"{text!r} has more than 59 minutes")
+        if short_unit == "mm:ss" and int(hours) >= 24 and value % 60 == 0:
+            return int(hours) * 60 + value / 60  # A spreadsheet turns 25:10 into 25:10:00.
         return int(hours) * 3600 + value
     if short_unit not in ("mm:ss", "hh:mm"):
         raise InputError(

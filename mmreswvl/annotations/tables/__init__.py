@@ -1,0 +1,1 @@
+"""Plain tables: finding their columns, and reading their times and rows."""
