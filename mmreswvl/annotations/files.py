@@ -151,6 +151,10 @@ class AnnotationFile:
         except ParseError as error:
             raise InputError(f"{self.path}: is not regular XML ({error})") from error
 
+    def mentions(self, word: str) -> bool:
+        """A quick look at the start of a text, before its rows are searched for a header."""
+        return self.is_workbook or word in self.text[: 2**15].lower()
+
     def has_root(self, tag: str) -> bool:
         return self.xml is not None and self.xml.tag == tag
 
@@ -163,6 +167,8 @@ class AnnotationFile:
 
     def _refuse_large_document(self, nodes: int) -> None:
         self._refuse_more_than(MAX_DOCUMENT_BYTES)
+        if not self.text:
+            raise InputError(f"{self.path}: is empty")
         if nodes > MAX_NODES:
             raise InputError(
                 f"{self.path}: has more than the limit of {MAX_NODES:,} elements; "

@@ -1,5 +1,7 @@
 """Tools' and datasets' files: random timelines read back, and damage gives a clear error."""
 
+import csv
+import io
 import itertools
 import json
 import random
@@ -43,6 +45,19 @@ def assert_reads_back(folder, rows, written, phases=PHASES):
 def test_random_timelines_read_back_to_the_frame(tmp_path, writer):
     for seed in range(12):
         assert_reads_back(tmp_path, timeline(seed), writer(timeline(seed)))
+
+
+@pytest.mark.parametrize(
+    "writer", [writers.via_csv, writers.label_studio_csv, writers.boris_tabular]
+)
+def test_an_export_that_a_spreadsheet_saved_again(tmp_path, writer):
+    name, content, options = writer(timeline(1))
+    saved = io.StringIO()
+    rows = [
+        [re.sub(r"^(\d+)\.", r"\1,", c) for c in row] for row in csv.reader(content.splitlines())
+    ]
+    csv.writer(saved, delimiter=";").writerows([["\ufeffChecked"], *rows, ["", ""]])
+    assert_reads_back(tmp_path, timeline(1), (name, saved.getvalue(), options))
 
 
 def test_cataract101_reads_back(tmp_path):

@@ -110,6 +110,8 @@ def test_times(tmp_path, header, start, end, options, seconds):
         ("phase;start_s;end_s\nA;0;1371912", "line 2: 1,371,912 s is beyond the limit of 24 h"),
         ("Fall;Schritt;von\nv;A;0", "the nearest is ['Fall', 'Schritt', 'von']"),
         (HEADER + "v,A\0,0,3", "line 2: holds a NUL byte"),
+        ("phase;start_s;end_s\nA;0;3\nB;3;5\nTotal;3;8", "line 4: is a row of totals"),
+        ("start_s;end_s\n0;3\n3;5", "no row names a phase column"),
         (HEADER, "is empty below its header"),
         ("", "is empty"),
     ],

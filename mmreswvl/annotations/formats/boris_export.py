@@ -28,7 +28,7 @@ def recognises(file: AnnotationFile, options: TableOptions) -> bool:
 
 
 def _header(file: AnnotationFile, options: TableOptions) -> set[str] | None:
-    if not file.is_workbook and "behavior" not in file.text[: 2**15].lower():
+    if not file.mentions("behavior"):
         return None
     for rows in file.heads.values():
         for row in rows:
@@ -91,7 +91,10 @@ def _read_table(table: Table, options: TableOptions) -> Iterator[Labelling]:
             ]
         files = _files(players[rows[0]], above)
         shown = [name for name in dict.fromkeys(media[at] for at in rows) if name not in ("", "NA")]
-        offset_s = number(offsets[rows[0]] or stated.get("timeoffset(s)") or 0)
+        given = {offsets[at] for at in rows if offsets[at]} or {stated.get("timeoffset(s)") or "0"}
+        offset_s, *others = set(map(number, given))
+        if others:
+            raise InputError(f"{table.place()}: {identifier!r} has several time offsets")
         found = observation(
             TITLE, table.source, identifier, files or shown, offset_s, marks, options
         )

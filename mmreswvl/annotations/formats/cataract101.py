@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from mmreswvl.annotations.files import AnnotationFile
+from mmreswvl.annotations.formats.headers import find_header, rows_under
 from mmreswvl.annotations.formats.marks import Frames, Labelling, Mark, number
 from mmreswvl.annotations.names import label_key, tidy
 from mmreswvl.annotations.options import TableOptions
@@ -17,34 +18,35 @@ _COMPANIONS = {"phases.csv": ("phase", "meaning"), "videos.csv": ("videoid", "fr
 
 def recognises(file: AnnotationFile, options: TableOptions) -> bool:
     is_meant = options.format == "cataract101" or file.path.with_name("videos.csv").exists()
-    return is_meant and _find_header(file, _ANNOTATIONS) is not None
+    return is_meant and find_header(file, _ANNOTATIONS) is not None
 
 
 def is_companion(file: AnnotationFile) -> bool:
     """Whether the file is read along with annotations.csv, and not by itself."""
     titles = _COMPANIONS.get(file.path.name)
-    return titles is not None and _find_header(file, titles) is not None
+    return titles is not None and find_header(file, titles) is not None
 
 
 def read(file: AnnotationFile, options: TableOptions) -> Iterator[Labelling]:
-    names = {label_key(key): name for _, (key, name) in _companion(file, "phases.csv", options)}
+    phases = _companion(file, "phases.csv", options)
+    names = {label_key(cells["phase"]): tidy(cells["meaning"]) for cells in phases}
     videos = {
-        label_key(cells[0]): cells[1:] for _, cells in _companion(file, "videos.csv", options)
+        label_key(cells["videoid"]): cells for cells in _companion(file, "videos.csv", options)
     }
     source = Source(file.path)
     starts = defaultdict(list)
-    for row, (video, frame, phase) in _rows(file, _ANNOTATIONS):
+    for row, cells in rows_under(file, _ANNOTATIONS):
+        video, frame, phase = (label_key(cells[key]) for key in _ANNOTATIONS)
         if not frame.isdecimal():
             raise InputError(f"{source.place(row)}: {frame!r} is not a frame's number")
-        if label_key(phase) not in names:
+        if phase not in names:
             raise InputError(f"{source.place(row)}: phases.csv has no phase {phase!r}")
-        if label_key(video) not in videos:
+        if video not in videos:
             raise InputError(f"{source.place(row)}: videos.csv has no video {video!r}")
-        first_frame = max(int(frame) - (options.first_frame or 0), 0)
-        starts[label_key(video)].append((first_frame, names[label_key(phase)], row))
+        starts[video].append((max(int(frame) - (options.first_frame or 0), 0), names[phase], row))
 
     for video, rows in starts.items():
-        end, fps = map(number, videos[video])
+        end, fps = number(videos[video]["frames"]), number(videos[video]["fps"])
         if fps <= 0:
             raise ValueError(f"the rate of video {video} is {fps:g}")
         rows = sorted({row[:2]: row for row in rows}.values())
@@ -59,34 +61,9 @@ def read(file: AnnotationFile, options: TableOptions) -> Iterator[Labelling]:
         yield Labelling(TITLE, source, (f"case_{video}",), marks, Frames(fps), "", assumption)
 
 
-def _companion(
-    file: AnnotationFile, name: str, options: TableOptions
-) -> Iterator[tuple[int, list[str]]]:
+def _companion(file: AnnotationFile, name: str, options: TableOptions) -> list[dict[str, str]]:
     path = file.path.with_name(name)
     if not path.is_file():
         raise InputError(f"{file.path}: Cataract-101's {name} must lie beside it")
-    return _rows(AnnotationFile(path, options.encoding), _COMPANIONS[name])
-
-
-def _find_header(file: AnnotationFile, titles: tuple[str, ...]) -> tuple[str, list[str]] | None:
-    for head, rows in file.heads.items():
-        for row in rows:
-            if len(row) >= len(titles) and set(titles) <= set(keys := list(map(label_key, row))):
-                return head, keys
-    return None
-
-
-def _rows(file: AnnotationFile, titles: tuple[str, ...]) -> Iterator[tuple[int, list[str]]]:
-    """The cells under these titles, with their rows' numbers."""
-    found = _find_header(file, titles)
-    if found is None:
-        raise InputError(f"{file.path}: lacks the columns {', '.join(titles)}")
-    head, keys = found
-    below_header = False
-    for row, cells in file.rows(head).items():
-        by_title = dict(zip(keys, map(tidy, cells), strict=False))
-        wanted = [by_title.get(title, "") for title in titles]
-        if tuple(map(label_key, wanted)) == titles:
-            below_header = True
-        elif below_header and any(wanted):
-            yield row, wanted
+    companion = AnnotationFile(path, options.encoding)
+    return [cells for _, cells in rows_under(companion, _COMPANIONS[name])]

@@ -19,7 +19,7 @@ from mmreswvl.errors import InputError
 from mmreswvl.log import logger
 
 TITLE = "an ELAN export"
-_TIME_TITLE = re.compile(r".+ - (hh:mm:ss\.ms|ss\.msec|msec|PAL.*|NTSC.*)")
+_TIME_TITLE = re.compile(r"(.+) - (hh:mm:ss\.ms|ss\.msec|msec|PAL.*|NTSC.*)", re.IGNORECASE)
 _CLOCK = re.compile(r"\d\d:\d\d:\d\d[.,]\d{3}")
 _TIMECODE = re.compile(r"\d\d:\d\d:\d\d[:;]\d\d")
 _NUMBER = re.compile(r"\d{1,12}([.,]\d+)?")
@@ -78,14 +78,13 @@ def _read_rows(
     rows = {at: row for at, row in rows.items() if _is_data(row) and not _is_header(row)}
     if not rows:
         return
-    layout = _layout(list(rows.values())[:100])
+    layout = _titled_layout(header) if header else _layout(list(rows.values())[:100])
     if layout is None:
         raise InputError(
             f"{source.place(min(rows))}: an ELAN export needs a begin and an end time in "
             "hh:mm:ss.ms, ss.msec or msec, and then the annotation"
         )
-    in_ms = layout.in_ms if not header else header[layout.begin].endswith(" - msec")
-    unit_s = SECONDS_IN["ms" if in_ms else "s"]
+    unit_s = SECONDS_IN["ms" if layout.in_ms else "s"]
     if not header and layout.in_ms and options.time_unit in SECONDS_IN:
         unit_s = SECONDS_IN[options.time_unit]
     columns = _label_columns(header, layout, options, source)
@@ -103,7 +102,7 @@ def _read_rows(
             if label or tier is None:
                 tier = (row[0] if layout.begin else "") if tier is None else tier
                 marks.append(Mark(tier, start, end, label, at))
-    assumed = "whole numbers are milliseconds (--time-unit)" if in_ms and not header else ""
+    assumed = "whole numbers are milliseconds (--time-unit)" if layout.in_ms and not header else ""
     for video, marks in videos.items():
         yield Labelling(TITLE, source, video, marks, assumption=assumed)
 
@@ -147,14 +146,22 @@ def _seconds(cell: str, unit_s: float) -> float:
     return parse_clock(cell, None) if is_clock(cell) else number(cell) * unit_s
 
 
+def _titled_layout(header: Sequence[str]) -> _Layout | None:
+    """The titles are in the user's language, but the begin always comes before the end."""
+    titles = {at: match for at, cell in enumerate(header) if (match := _TIME_TITLE.fullmatch(cell))}
+    begin = min(titles)
+    ends = [at for at, title in titles.items() if title[1] != titles[begin][1]]
+    if not ends or titles[ends[0]][1].casefold() == "duration":
+        return None
+    return _Layout(begin, ends[0], max(titles) + 1, titles[begin][2].casefold() == "msec")
+
+
 def _layout(rows: Sequence[Sequence[str]]) -> _Layout | None:
     """Find the columns by their sums, since a tier or a label may be a number too."""
     width = min(20, max(map(len, rows)))
     columns = [[row[at] if at < len(row) else "" for row in rows] for at in range(width)]
     # A stray bad cell is reported later, with its line.
-    timed = [
-        _is_time(column[0]) and 2 * sum(map(_is_time, column)) > len(rows) for column in columns
-    ]
+    timed = [2 * sum(map(_is_time, column)) > len(rows) for column in columns]
     begin = next((at for at in range(width - 1) if timed[at] and timed[at + 1]), None)
     if begin is None or begin > 3:
         return None

@@ -4,14 +4,13 @@ Timeline labels are ranges of frames, from 1 and with the end included. Labels o
 track are seconds.
 """
 
-import csv
-import io
 import json
 import re
 from collections.abc import Iterator
 from typing import Any
 
 from mmreswvl.annotations.files import AnnotationFile
+from mmreswvl.annotations.formats.headers import find_header, rows_under
 from mmreswvl.annotations.formats.marks import (
     Frames,
     Labelling,
@@ -28,13 +27,13 @@ from mmreswvl.annotations.tracks import Source
 
 TITLE = "a Label Studio export"
 _FRAMES = Frames(advice="the frameRate of the project's Video tag, 24 unless it was set")
+_CSV_KEYS = ("annotationid", "annotator", "leadtime")
 _Results = list[tuple[str, dict[str, Any]]]
 
 
 def recognises(file: AnnotationFile, options: TableOptions) -> bool:
     if file.json is None:
-        header = file.first_lines[0] if file.first_lines else ""
-        return all(title in header for title in ("annotation_id", "annotator", "lead_time"))
+        return file.mentions("annotator") and find_header(file, _CSV_KEYS) is not None
     tasks = file.json if isinstance(file.json, list) else [file.json]
     keys = tasks[0].keys() if tasks and isinstance(tasks[0], dict) else set()
     return "annotation_id" in keys or (
@@ -80,7 +79,7 @@ def _csv_tasks(file: AnnotationFile) -> list[dict[str, Any]]:
     """The same as JSON-MIN, with the results as JSON in cells."""
     return [
         {key: json.loads(cell) if cell.startswith("[{") else cell for key, cell in row.items()}
-        for row in csv.DictReader(io.StringIO(file.text), restval="")
+        for _, row in rows_under(file, _CSV_KEYS)
     ]
 
 

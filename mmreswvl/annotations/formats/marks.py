@@ -51,10 +51,11 @@ class Labelling:
 
 def number(value: Any) -> float:
     """A time or a frame, which JSON and XML may hold as a number or as text."""
-    if isinstance(value, bool) or not isinstance(value, str | int | float):
-        raise ValueError(f"{value!r} is not a number")
-    result = float(value.replace(",", ".") if isinstance(value, str) else value)
-    if not math.isfinite(result):
+    try:
+        result = float(value.replace(",", ".") if isinstance(value, str) else value)
+    except (TypeError, ValueError):
+        result = math.nan
+    if isinstance(value, bool) or not math.isfinite(result):
         raise ValueError(f"{value!r} is not a number")
     return result
 
@@ -70,7 +71,7 @@ def media_name(address: Any) -> str:
     """`op 1` for `D:\\videos\\op 1.mp4`, `file:///videos/op%201.mp4` and `/files/?d=op%201.mp4`."""
     path = text(address)
     if re.match(r"\w{2,}:/|/data/", path):
-        path = unquote(re.sub(r"\?.*", "", re.sub(r".*[?&]d=([^&]*).*", r"\1", path)))
+        path = unquote(re.sub(r"\?.*", "", re.sub(r"^.*[?&]d=([^&]*).*", r"\1", path)))
     return video_name(tidy(re.split(r"[/\\]", path)[-1]))
 
 

@@ -1,6 +1,5 @@
 """The VGG Image Annotator 3: temporal segments in seconds, in a project or a CSV export."""
 
-import csv
 import json
 import re
 from collections import defaultdict
@@ -8,6 +7,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from mmreswvl.annotations.files import AnnotationFile
+from mmreswvl.annotations.formats.headers import find_header, rows_under
 from mmreswvl.annotations.formats.marks import (
     Labelling,
     Mark,
@@ -18,9 +18,10 @@ from mmreswvl.annotations.formats.marks import (
 )
 from mmreswvl.annotations.options import TableOptions
 from mmreswvl.annotations.tracks import Source
+from mmreswvl.errors import InputError
 
 TITLE = "a VIA file"
-_CSV_HEADER = "# CSV_HEADER = metadata_id,"
+_CSV_KEYS = ("filelist", "metadata")
 _TEXT_INPUT = 1
 
 
@@ -32,14 +33,17 @@ class _Entry(NamedTuple):
 
 
 def recognises(file: AnnotationFile, options: TableOptions) -> bool:
-    is_project = file.has_keys("attribute", "file", "metadata")
-    return is_project or any(line.startswith(_CSV_HEADER) for line in file.first_lines)
+    if file.json is not None:
+        return file.has_keys("attribute", "file", "metadata")
+    return file.mentions("metadata") and find_header(file, _CSV_KEYS) is not None
 
 
 def read(file: AnnotationFile, options: TableOptions) -> Iterator[Labelling]:
     if file.json is None:
         stated = re.search(r"(?m)^# ATTRIBUTES? = (\{.*\})", file.text)
-        attributes, entries = json.loads(stated[1]) if stated else {}, _exported(file.text)
+        if not stated and file.mentions("temporal_coordinates"):
+            raise ValueError("the line that names its attributes is missing or changed")
+        attributes, entries = json.loads(stated[1]) if stated else {}, _exported(file)
     else:
         attributes, entries = file.json["attribute"], _stored(file.json)
     source = Source(file.path, item="line" if file.json is None else "entry")
@@ -73,17 +77,14 @@ def _stored(project: dict[str, Any]) -> Iterator[_Entry]:
         yield _Entry(project["file"][str(file_id)]["fname"], entry["z"], entry["av"], row)
 
 
-def _exported(content: str) -> Iterator[_Entry]:
-    titles: list[str] = []
-    for row, line in enumerate(content.split("\n"), start=1):
-        if line.startswith(_CSV_HEADER):
-            titles = [title.strip() for title in line.partition("=")[2].split(",")]
-        elif line.strip(", ") and not line.lstrip('"').startswith("#"):
-            cells = dict(zip(titles, next(csv.reader([line])), strict=False))
-            if "temporal_coordinates" in cells:
-                times = json.loads(cells["temporal_coordinates"])
+def _exported(file: AnnotationFile) -> Iterator[_Entry]:
+    for row, cells in rows_under(file, _CSV_KEYS):
+        try:
+            if "temporalcoordinates" in cells:
+                times = json.loads(cells["temporalcoordinates"])
             else:
-                times = [cells["temporal_segment_start"], cells["temporal_segment_end"]]
-            yield _Entry(
-                json.loads(cells["file_list"])[0], times, json.loads(cells["metadata"]), row
-            )
+                times = [cells["temporalsegmentstart"], cells["temporalsegmentend"]]
+            video, values = json.loads(cells["filelist"])[0], json.loads(cells["metadata"])
+        except ValueError as error:
+            raise InputError(f"{file.path}, line {row}: is not a row as VIA writes it") from error
+        yield _Entry(video, times, values, row)

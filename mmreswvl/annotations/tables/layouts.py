@@ -129,6 +129,8 @@ def _refuse_data_above(table: Table) -> None:
     phase = table.columns["phase"].position
     for number, row in enumerate(table.above[: len(table.above) - table.has_header], start=1):
         texts = [tidy(cell) for cell in row]
+        if not table.has_header and names_times(texts[phase : phase + 1]):
+            raise _no_header(table.source.path, [row], TableOptions())
         if len(texts) > max(start, phase) and is_time(texts[start]) and texts[phase]:
             cause = "lies above the header" if table.has_header else "differs from those below it"
             raise InputError(f"{table.place(number)}: looks like a row of data, but {cause}")

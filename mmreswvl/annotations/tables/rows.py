@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from mmreswvl.annotations.files import HEAD_ROWS
-from mmreswvl.annotations.names import video_name
+from mmreswvl.annotations.names import label_key, video_name
 from mmreswvl.annotations.options import NO_COLUMN, TableOptions
 from mmreswvl.annotations.problems import Problems
 from mmreswvl.annotations.spans import Spans
@@ -38,6 +38,8 @@ def read_tracks(table: Table, options: TableOptions, frame_rate: FrameRate) -> l
     starts, ends, assumption = half_open(starts, ends, in_frames, [v[1] for v in videos], options)
 
     codes, labels = table.texts("phase")
+    if label_key(labels[codes[-1]]) in ("total", "sum"):
+        raise InputError(f"{table.place(table.cells.index[-1])}: is a row of totals; delete it")
     names_phases = table.has_header and not any(map(str.isdecimal, labels))
     numbers = table.cells.index.to_numpy()
     facts = Facts(table)

@@ -18,7 +18,7 @@ def read_times(
 ) -> tuple[np.ndarray, np.ndarray | None, bool]:
     """Each row's start, its end if the table has ends, and whether they are frames, not seconds.
 
-    With `plain_decimals`, the table is known to group no thousands.
+    With `plain_decimals`, the table is known to group no thousands with points.
     """
     columns = {
         role: column
@@ -65,8 +65,8 @@ class _Notation:
         numbers = [times.split_unit(text)[0] for text in texts]
         # Where commas part the cells, nobody groups thousands with points.
         has_comma = "," in "".join(numbers)
-        if plain_decimals or (table.delimiter == "," and unit != "frames" and not has_comma):
-            shown: str | None = "," if has_comma else "."
+        if not has_comma and (plain_decimals or (table.delimiter == "," and unit != "frames")):
+            shown: str | None = "."
         else:
             shown = times.decimal_mark(numbers, unit)
         self.decimal = options.decimal or shown
