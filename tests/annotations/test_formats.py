@@ -214,7 +214,9 @@ def test_a_folder_for_each_case(tmp_path, caplog):
     write(tmp_path / "op1" / "more.docx", "")
     write(tmp_path / "op1" / "camera.json", "{}")
     data = OwnData(tmp_path, "AB", {"path": tmp_path})
-    found = {name: spelled(data.load(name).labels) for name in data.tracks}
+    found = {
+        case.recording.parts[0].stem: spelled(case.labels) for case in map(data.load, data.tracks)
+    }
     assert found == {"scope_A": "AA", "scope_B": "BB"}
     assert "more.docx" in caplog.text
     assert "camera.json" in caplog.text
