@@ -7,6 +7,7 @@ from pathlib import Path
 
 from mmreswvl.annotations.cases import Case, CaseSource, group_of, pair
 from mmreswvl.annotations.frame_rates import BENCHMARK_FPS
+from mmreswvl.annotations.labels import VideoLabels
 from mmreswvl.annotations.options import TableOptions
 from mmreswvl.annotations.phase_numbers import PhaseNumbers
 from mmreswvl.annotations.problems import Problems
@@ -96,16 +97,19 @@ class BenchmarkFolder:
         series, number = self._locate(name)
         problems = Problems()
         with problems.collect():
-            path = self._find(number, "the label file", series.labels)
-            track = self.benchmark.read_label_file(path)
-            numbers = PhaseNumbers(self.phases, TableOptions(), [track])
-            labels = label_steps(track, numbers, None, sample_rate)
+            labels = self.labels_of(name, sample_rate)
         with problems.collect():
             places = filter(None, [series.video, series.frames])
             recording = Recording(name, (self._find(number, "the video", *places),))
             recording.duration_s()
         problems.raise_if_any()
         return pair(recording, labels, sample_rate)
+
+    def labels_of(self, name: str, sample_rate: float = 1) -> VideoLabels:
+        series, number = self._locate(name)
+        track = self.benchmark.read_label_file(self._find(number, "the label file", series.labels))
+        numbers = PhaseNumbers(self.phases, TableOptions(), [track])
+        return label_steps(track, numbers, None, sample_rate)
 
     def exclusions(self) -> list[tuple[Recording, frozenset[int]]]:
         return []

@@ -48,6 +48,9 @@ class CaseSource(Protocol):
     def load(self, name: str, sample_rate: float = 1) -> Case:
         """Read and check one case."""
 
+    def labels_of(self, name: str, sample_rate: float = 1) -> VideoLabels:
+        """A case's labels as far as they go, for which no video is needed."""
+
     def exclusions(self) -> list[tuple[Recording, frozenset[int]]]:
         """Every recording that has excluded seconds, with those. No video is opened.
 

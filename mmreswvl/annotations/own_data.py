@@ -10,6 +10,7 @@ from typing import Any
 
 from mmreswvl.annotations.cases import Case, group_of, pair
 from mmreswvl.annotations.frame_rates import stated_rate
+from mmreswvl.annotations.labels import VideoLabels
 from mmreswvl.annotations.names import VideoNames, label_key, video_name
 from mmreswvl.annotations.options import TableOptions
 from mmreswvl.annotations.phase_numbers import (
@@ -30,18 +31,20 @@ from mmreswvl.video import Recording, find_recordings
 class OwnData:
     """The cases under `root`. `annotations` holds the files' `path` and their `TableOptions`.
 
-    Without `phases`, every label that is not ignored, excluded or renamed is one.
+    Without `phases`, every label that is not ignored, excluded or renamed is one. Without `root`,
+    there are only labels.
     """
 
     def __init__(
-        self, root: Path, phases: Sequence[str] | None, annotations: Mapping[str, Any]
+        self, root: Path | None, phases: Sequence[str] | None, annotations: Mapping[str, Any]
     ) -> None:
         if not isinstance(annotations, Mapping):
             raise InputError(f"annotations is {annotations!r}, but must be like dict(path='t.csv')")
         self.options = TableOptions.from_dict(annotations)
         if not isinstance(annotations.get("path"), str | Path):
             raise InputError("annotations needs a path: a file, or a folder with one a video")
-        self.root, self.path = Path(root), Path(annotations["path"]).expanduser()
+        self.root = None if root is None else Path(root)
+        self.path = Path(annotations["path"]).expanduser()
         problems = Problems()
         tracks: list[Track] = []
         with problems.collect():
@@ -51,10 +54,10 @@ class OwnData:
                 lambda frames: stated_rate(frames, self.options.fps),
             )
         with problems.collect():
-            if not self.root.exists():
+            if self.root and not self.root.exists():
                 raise InputError(f"{self.root}: no such folder of videos")
             names = [name for track in tracks for name in [*track.names, *track.parts]]
-            found = find_recordings([self.root], names)
+            found = find_recordings([self.root], names) if self.root else []
         problems.raise_if_any()
 
         self.recordings = {recording.name: recording for recording in found}
@@ -107,7 +110,8 @@ class OwnData:
     def name_of(self, video: int | str) -> str:
         if name := self._names.find(video_name(str(video))):
             return name
-        raise InputError(f"{video!r} is not the name of a case in {self.root} or {self.path}")
+        places = f"{self.root} or {self.path}" if self.root else self.path
+        raise InputError(f"{video!r} is not the name of a case in {places}")
 
     def patient_of(self, name: str) -> str:
         return group_of(name, self.tracks[name].facts.get("patient") if name in self.tracks else "")
@@ -122,13 +126,21 @@ class OwnData:
             and (seconds := excluded_seconds(track, excluded.__contains__))
         ]
 
-    def load(self, name: str, sample_rate: float = 1) -> Case:
+    def labels_of(self, name: str, sample_rate: float = 1) -> VideoLabels:
+        return label_steps(
+            self._track(name), self._phase_numbers, self.options.overlap, sample_rate
+        )
+
+    def _track(self, name: str) -> Track:
         if name not in self.tracks:
             raise InputError(f"{self.path}: has no labels for {self.recordings[name].parts[0]}")
-        track = self.tracks[name]
+        return self.tracks[name]
+
+    def load(self, name: str, sample_rate: float = 1) -> Case:
+        track = self._track(name)
         problems = Problems()
         with problems.collect():
-            labels = label_steps(track, self._phase_numbers, self.options.overlap, sample_rate)
+            labels = self.labels_of(name, sample_rate)
         with problems.collect():
             if name not in self.recordings:
                 place = track.source.place(*(interval.row for interval in track.intervals[:1]))

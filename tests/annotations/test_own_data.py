@@ -160,3 +160,8 @@ def test_cases_that_must_stay_together(tmp_path):
 def test_a_name_is_matched_only_where_one_video_fits(tmp_path, labelled, videos, found):
     data = own_data(tmp_path, [f"{labelled},A,0,3"], videos)
     assert list(data.tracks) == [found or labelled]
+
+
+def test_labels_can_be_had_without_any_video(tmp_path):
+    data = OwnData(None, PHASES, {"path": write(tmp_path / "t.csv", HEADER + "case1,B,1,2")})
+    assert spelled(data.labels_of(data.name_of(1), 2).labels) == "..BB"
