@@ -7,6 +7,7 @@ import numpy as np
 
 from mmreswvl.evaluation import find_runs
 from mmreswvl.reports.formats import write_text
+from mmreswvl.video.rates import clock
 
 
 def write_page(path: Path, template: str, **values: Any) -> Path:
@@ -23,13 +24,6 @@ def write_page(path: Path, template: str, **values: Any) -> Path:
     templates.filters.update(clock=clock, outlines=_outlines)
     write_text(path, templates.get_template(template).render(values))
     return path
-
-
-def clock(time_s: float) -> str:
-    """A time as hh:mm:ss, and its milliseconds if it has any."""
-    seconds, milliseconds = divmod(round(1000 * float(time_s)), 1000)
-    whole = f"{seconds // 3600:02d}:{seconds // 60 % 60:02d}:{seconds % 60:02d}"
-    return f"{whole}.{milliseconds:03d}".rstrip("0") if milliseconds else whole
 
 
 def _outlines(labels: np.ndarray) -> dict[int, str]:

@@ -11,9 +11,11 @@ import numpy as np
 
 from mmreswvl.evaluation import find_runs
 from mmreswvl.reports.formats import one_line, write_csv, write_text
-from mmreswvl.reports.pages import clock, write_page
+from mmreswvl.reports.pages import write_page
 from mmreswvl.reports.palette import FLAG_COLOURS, legend
 from mmreswvl.video import Recording
+from mmreswvl.video.rates import clock
+from mmreswvl.video.sampling import probe_parts
 
 if TYPE_CHECKING:
     from mmreswvl.inference.timeline import Timeline
@@ -108,13 +110,21 @@ def _cue_time(time_s: float) -> str:
 
 
 def _parts(recording: Recording, folder: Path) -> list[dict[str, Any]]:
-    """Where the page finds each video file, and where that file starts on the timeline."""
+    """Where the page finds each video file, and where that file starts on the timeline.
+
+    A browser counts in the file's own timestamps, which stand at `clock_s` at that start.
+    """
     if recording.is_frame_folder:
         return []
-    durations_s = [Recording(path.stem, (path,)).duration_s() for path in recording.parts[:-1]]
+    spans = probe_parts(recording.parts)
     return [
-        {"name": path.name, "urls": _urls(path, folder), "start_s": sum(durations_s[:index])}
-        for index, path in enumerate(recording.parts)
+        {
+            "name": path.name,
+            "urls": _urls(path, folder),
+            "start_s": float(sum(earlier.duration_s for earlier in spans[:index])),
+            "clock_s": float(span.start * span.tick_s),
+        }
+        for index, (path, span) in enumerate(zip(recording.parts, spans, strict=True))
     ]
 
 

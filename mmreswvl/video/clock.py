@@ -1,12 +1,25 @@
 """Which frame is on screen at each sampling instant."""
 
+import sys
 from collections.abc import Iterable, Iterator
+from enum import Enum
 from fractions import Fraction
 
 import av
 import numpy as np
 
-from mmreswvl.video.pixels import Display
+from mmreswvl.video.decoding import Gap
+from mmreswvl.video.pixels import Display, look_alike
+from mmreswvl.video.timing import TimeAxis
+
+MIN_HOLE_FRAMES = 10
+
+
+class Blank(Enum):
+    """Why there is no picture."""
+
+    DAMAGED = "damaged"
+    NOT_RECORDED = "not recorded"
 
 
 class Clock:
@@ -32,26 +45,53 @@ class Screen:
     """Is shown frames in order, and yields the picture at each instant as soon as it is certain."""
 
     def __init__(self) -> None:
+        self.limit = sys.maxsize  # no more instants than these are taken
         self._taken = 0
-        self._shown: tuple[Display, av.VideoFrame] | None = None
+        self._shown: tuple[Display, av.VideoFrame] | Blank = Blank.DAMAGED
 
-    @property
-    def pts(self) -> int | None:
-        """The timestamp of the frame on screen."""
-        return self._shown[1].pts if self._shown else None
-
-    def play(self, frames: Iterable[av.VideoFrame], clock: Clock) -> Iterator[np.ndarray]:
+    def play(
+        self, frames: Iterable[av.VideoFrame | Gap], clock: Clock, axis: TimeAxis
+    ) -> Iterator[np.ndarray | Blank]:
         display = None
+        previous = None
         for frame in frames:
             assert frame.pts is not None
+            if previous and (start := _start_of_hole(previous, frame, axis)) is not None:
+                yield from self.blank(clock.instants_before(start), Blank.NOT_RECORDED)
+            if isinstance(frame, Gap):
+                yield from self.blank(clock.instants_before(frame.pts), Blank.DAMAGED)
+                previous = None
+                continue
             yield from self.hold(clock.instants_before(frame.pts))
             display = display or Display(frame)
-            self._shown = display, frame
+            self._shown, previous = (display, frame), frame
             yield from self.hold(clock.instants_before(frame.pts + 1))
 
-    def hold(self, instants: int) -> Iterator[np.ndarray]:
-        """Keep the present frame on screen until `instants` pictures have been taken in all."""
-        while self._shown and self._taken < instants:
-            display, frame = self._shown
+    def blank(self, instant: int, cause: Blank) -> Iterator[np.ndarray | Blank]:
+        """Show no picture from an instant on."""
+        yield from self.hold(instant)
+        self._shown = cause
+
+    def hold(self, instants: int) -> Iterator[np.ndarray | Blank]:
+        """Keep the screen as it is until `instants` have been taken in all."""
+        while self._taken < min(instants, self.limit):
             self._taken += 1
-            yield display.show(frame)
+            if isinstance(self._shown, Blank):
+                yield self._shown
+            else:
+                display, frame = self._shown
+                yield display.show(frame)
+
+
+def _start_of_hole(shown: av.VideoFrame, coming: av.VideoFrame | Gap, axis: TimeAxis) -> int | None:
+    """A pause is a hole if it breaks a steady rate and the picture has moved on meanwhile."""
+    assert shown.pts is not None
+    following = axis.after(shown.pts)
+    if following is None or following - shown.pts <= axis.min_hole:
+        return None
+    interval = axis.steady_interval(shown.pts)
+    if interval is None or following - shown.pts < MIN_HOLE_FRAMES * interval:
+        return None
+    if not isinstance(coming, Gap) and look_alike(shown, coming):
+        return None
+    return shown.pts + interval

@@ -2,19 +2,25 @@
 
 import os
 import re
-from collections import defaultdict
+import unicodedata
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
 from mmreswvl.errors import InputError
 from mmreswvl.video.addresses import refuse_address_as_file
-from mmreswvl.video.recording import NUMBERED_IMAGE, Recording, numbering_problem
+from mmreswvl.video.frame_folders import NUMBERED_IMAGE, numbering_problem
+from mmreswvl.video.missing import logger
+from mmreswvl.video.recording import Recording
 
 VIDEO_SUFFIXES = {
-    *(".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".wmv", ".flv", ".mxf"),
-    *(".ts", ".mts", ".m2ts", ".mpg", ".mpeg"),
+    *(".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".wmv", ".flv", ".mxf", ".asf"),
+    *(".ts", ".mts", ".m2ts", ".mpg", ".mpeg", ".m2t", ".vob"),
 }
 _SYSTEM_FOLDERS = {"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information", "lost+found"}
+_SNAPSHOTS = re.compile(r"snap|still|photo|foto|screenshot|thumb|picture", re.IGNORECASE)
+MAX_CASE_DEPTH = 2  # as in case/VIDEO/file.mp4
+MAX_FIRST_PART = 9  # a folder's files that start higher bear the recorder's running count
 _EXPLICIT_PART = re.compile(r"(.+?)[ ._-]+part[ ._-]?(\d+)", re.IGNORECASE)
 _NUMBERED_PART = re.compile(r"(.+?)[ ._-]+\(?(\d+)\)?")
 _ENDS_IN_NUMBER = re.compile(r"(.*?)(\d+)\)?")
@@ -25,14 +31,15 @@ def find_recordings(paths: Iterable[Path], names: Collection[str] = ()) -> list[
 
     `x_part1.mp4` and `x_part2.mp4` are the parts of `x`. So are `x_1.mp4` and `x_2.mp4`, or the
     numbered files of a folder `x`, but only if `x` is among `names` and the files themselves are
-    not. Nothing is opened: a missing or damaged file fails once its recording is read.
+    not. A folder that holds one recording gives it its name if that is among `names`, or if the
+    file's own name is not unique. Nothing is opened: a bad file fails once its recording is read.
     """
-    known = {name.casefold() for name in names}
+    known = {_key(name) for name in names}
     problems = []
     sources: dict[Path, Path] = {}
     for path in map(Path, paths):
         refuse_address_as_file(path)
-        found = list(_walk(path, set())) if path.is_dir() else [path]
+        found = list(_walk(path, set(), known)) if path.is_dir() else [path]
         if not found:
             problems.append(f"{path}: holds no video and no folder of numbered images")
         for source in found:
@@ -42,21 +49,24 @@ def find_recordings(paths: Iterable[Path], names: Collection[str] = ()) -> list[
     series: dict[tuple[Path, str, str], list[tuple[int, Path]]] = defaultdict(list)
     for absolute, source in sources.items():
         if source.is_dir():
-            recordings.append(Recording(absolute.name, (source,)))
+            recordings.append(Recording(_composed(absolute.name), (source,)))
         elif part := _as_part(absolute, known):
             name, prefix, number = part
-            series[absolute.parent, name, prefix.casefold()].append((number, source))
+            series[absolute.parent, name, _key(prefix)].append((number, source))
         else:
-            recordings.append(Recording(source.stem, (source,)))
+            recordings.append(Recording(_composed(source.stem), (source,)))
     for (folder, name, _), parts in series.items():
         numbers, files = zip(*sorted(parts), strict=True)
-        if len(files) == 1 and name.casefold() not in known:
-            recordings.append(Recording(files[0].stem, files))
+        if name in (_composed(folder.name), _composed(folder.parent.name)):
+            numbers = _from_running_count(numbers)
+        if len(files) == 1 and _key(name) not in known:
+            recordings.append(Recording(_composed(files[0].stem), files))
         elif problem := numbering_problem(numbers):
             problems.append(f"{folder}: among the parts of {name!r}, {problem}")
         else:
             recordings.append(Recording(name, files))
 
+    recordings = _named_by_folders(recordings, known)
     recordings.sort(key=lambda recording: _natural_key(recording.name))
     problems += _name_clashes(recordings)
     if problems:
@@ -69,7 +79,16 @@ def _absolute(path: Path) -> Path:
     return Path(os.path.normpath(path.absolute()))
 
 
-def _walk(folder: Path, ancestors: set[Path]) -> Iterator[Path]:
+def _composed(name: str) -> str:
+    """macOS stores an accent apart from its letter, and tables do not."""
+    return unicodedata.normalize("NFC", name)
+
+
+def _key(name: str) -> str:
+    return _composed(name.casefold())
+
+
+def _walk(folder: Path, ancestors: set[Path], known: set[str]) -> Iterator[Path]:
     """Yield the videos under a folder, and the folders of frames that have nothing else below."""
     if (real := folder.resolve()) in ancestors:
         return
@@ -78,25 +97,72 @@ def _walk(folder: Path, ancestors: set[Path]) -> Iterator[Path]:
     found: list[Path] = []
     for entry in entries:
         if entry.is_dir():
-            found += _walk(folder / entry.name, ancestors | {real})
+            found += _walk(folder / entry.name, ancestors | {real}, known)
         elif entry.name[entry.name.rfind(".") :].lower() in VIDEO_SUFFIXES:
             found.append(folder / entry.name)
     if not found and any(NUMBERED_IMAGE.fullmatch(entry.name) for entry in entries):
         found.append(folder)
-    yield from sorted(found)
+    videos = [source for source in found if not source.is_dir()]
+    for source in sorted(found):
+        if source.parent == folder and source.is_dir() and _holds_snapshots(source, videos, known):
+            logger.info("%s: taken for snapshots beside a video, and left out", source)
+        else:
+            yield source
+
+
+def _holds_snapshots(images: Path, videos: Collection[Path], known: set[str]) -> bool:
+    """Whether a folder of images only goes with the videos beside it."""
+    name = _key(images.name)
+    beside = {_key(video.stem) for video in videos if video.parent == images.parent}
+    if name in beside:
+        return True
+    if name in known or not videos:
+        return False
+    if _SNAPSHOTS.search(name) or _key(_absolute(images).parent.name) in known:
+        return True
+    if any(re.match(rf"{re.escape(stem)}[ ._-]", name) for stem in beside):
+        return True
+    return not re.search(r"\d", name)  # as in IMAGES; the name of a case has a number
 
 
 def _as_part(file: Path, known: set[str]) -> tuple[str, str, int] | None:
     """The case that a file is a part of, the series of files that it is in, and its number."""
-    if file.stem.casefold() in known:
+    stem = _composed(file.stem)
+    if _key(stem) in known:
         return None
-    explicit = _EXPLICIT_PART.fullmatch(file.stem)
-    for match in (explicit, _NUMBERED_PART.fullmatch(file.stem)):
-        if match and match[1].casefold() in known:
+    explicit = _EXPLICIT_PART.fullmatch(stem)
+    for match in (explicit, _NUMBERED_PART.fullmatch(stem)):
+        if match and _key(match[1]) in known:
             return match[1], match[1], int(match[2])
-    if file.parent.name.casefold() in known and (match := _ENDS_IN_NUMBER.fullmatch(file.stem)):
-        return file.parent.name, match[1], int(match[2])
+    if match := _ENDS_IN_NUMBER.fullmatch(stem):
+        for folder in list(file.parents)[:MAX_CASE_DEPTH]:
+            if _key(folder.name) in known:
+                return _composed(folder.name), match[1], int(match[2])
     return (explicit[1], explicit[1], int(explicit[2])) if explicit else None
+
+
+def _from_running_count(numbers: tuple[int, ...]) -> tuple[int, ...]:
+    in_a_row = numbers == tuple(range(numbers[0], numbers[0] + len(numbers)))
+    return tuple(range(len(numbers))) if in_a_row and numbers[0] > MAX_FIRST_PART else numbers
+
+
+def _named_by_folders(recordings: list[Recording], known: set[str]) -> list[Recording]:
+    """Name a recording for the folder that it has to itself, as in case1/video.mp4."""
+    above = [list(_absolute(recording.parts[0]).parents) for recording in recordings]
+    occupants = Counter(folder for folders in above for folder in folders)
+    namesakes = Counter(_key(recording.name) for recording in recordings)
+    named = []
+    for recording, folders in zip(recordings, above, strict=True):
+        name = recording.name
+        if _key(name) not in known:
+            candidates = [f.name for f in folders[:MAX_CASE_DEPTH] if occupants[f] == 1]
+            if cases := [candidate for candidate in candidates if _key(candidate) in known]:
+                name = cases[0]
+            elif candidates and namesakes[_key(name)] > 1:
+                numbered = [candidate for candidate in candidates if re.search(r"\d", candidate)]
+                name = numbered[0] if numbered else candidates[-1]
+        named.append(Recording(_composed(name), recording.parts))
+    return named
 
 
 def _natural_key(name: str) -> list[str | int]:
@@ -107,7 +173,7 @@ def _natural_key(name: str) -> list[str | int]:
 def _name_clashes(recordings: Iterable[Recording]) -> list[str]:
     by_name = defaultdict(list)
     for recording in recordings:
-        by_name[recording.name.casefold()].append(recording)
+        by_name[_key(recording.name)].append(recording)
     return [
         f"{len(same)} recordings are named {same[0].name!r}: "
         + ", ".join(str(recording.parts[0]) for recording in same)

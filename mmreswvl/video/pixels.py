@@ -9,9 +9,20 @@ from av.video.reformatter import VideoReformatter
 from PIL import Image
 
 from mmreswvl.errors import InputError
+from mmreswvl.video.reader import VideoFault
 
 FRAME_SIZE = 256
 MIN_SIZE, MAX_SIZE = 8, 4096
+MAX_STILL_DIFFERENCE = 4  # of 255, on average
+
+# Code points of ITU-T H.273.
+_BT709, _UNSPECIFIED, _BT2020 = 1, 2, 9
+_HDR_TRANSFERS = {16: "PQ, as in HDR10", 18: "HLG"}
+# ITU-R BT.2407: linear BT.2020 to linear BT.709.
+_NARROW_GAMUT = np.array(
+    [[1.6605, -0.5876, -0.0728], [-0.1246, 1.1329, -0.0083], [-0.0182, -0.1006, 1.1187]], np.float32
+)
+_LIGHT_LEVELS = 2**14
 
 
 def shrink(frame: np.ndarray, size: int = FRAME_SIZE) -> np.ndarray:
@@ -39,10 +50,40 @@ def read_image(path: Path) -> np.ndarray:
         raise InputError(f"{path}: cannot be read as an image ({error})") from error
 
 
+def look_alike(first: av.VideoFrame, second: av.VideoFrame) -> bool:
+    """Whether two frames differ no more than neighbours in a calm video do."""
+    a, b = (
+        frame.to_ndarray(width=64, height=64, format="rgb24", interpolation="AREA", threads=1)
+        for frame in (first, second)
+    )
+    return bool(np.abs(a.astype(int) - b).mean() <= MAX_STILL_DIFFERENCE)
+
+
+def refuse_hdr(frame: av.VideoFrame) -> None:
+    """Players map HDR to a screen each in their own way, and unmapped it looks washed out."""
+    if kind := _HDR_TRANSFERS.get(frame.color_trc):
+        raise VideoFault(
+            f"is HDR video ({kind}). Convert it first: ffmpeg -i FILE -vf "
+            "zscale=t=linear,tonemap=hable,zscale=p=709:t=709:m=709,format=yuv420p sdr.mp4"
+        )
+
+
+def _narrow_gamut(pixels: np.ndarray) -> np.ndarray:
+    """Take BT.2020 colours to those of an ordinary screen, through sRGB's curve as browsers do."""
+    levels = np.linspace(0, 1, 256, dtype=np.float32)
+    light = np.where(levels <= 0.04045, levels / 12.92, ((levels + 0.055) / 1.055) ** 2.4)
+    light *= _LIGHT_LEVELS
+    nearest_level = np.interp(np.arange(_LIGHT_LEVELS + 1), light, np.arange(256)).round()
+    narrowed = light[pixels].reshape(-1, 3) @ _NARROW_GAMUT.T
+    levels_out = nearest_level.astype(np.uint8).take(narrowed.astype(np.int32), mode="clip")
+    return levels_out.reshape(pixels.shape)
+
+
 class Display:
-    """Turns the frames of one video into RGB arrays, rotated as a player would show them."""
+    """Turns the frames of one video into RGB arrays, turned and coloured as in a player."""
 
     def __init__(self, first: av.VideoFrame) -> None:
+        refuse_hdr(first)
         self._reformatter = VideoReformatter()
         matrix = first.side_data.get("DISPLAYMATRIX")
         a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5] if matrix else (1, 0, 0, 0, 1)
@@ -51,7 +92,11 @@ class Display:
         self._steps = (-1 if down < 0 else 1, -1 if across < 0 else 1)
 
     def show(self, frame: av.VideoFrame) -> np.ndarray:
+        if frame.colorspace == _UNSPECIFIED and (frame.width >= 1280 or frame.height >= 720):
+            frame.colorspace = _BT709  # FFmpeg would take untagged HD for BT.601
         pixels = self._reformatter.reformat(frame, format="rgb24", threads=1).to_ndarray()
+        if frame.color_primaries == _BT2020:
+            pixels = _narrow_gamut(pixels)
         if self._transposed:
             pixels = pixels.swapaxes(0, 1)
         return np.array(pixels[:: self._steps[0], :: self._steps[1]], order="C")

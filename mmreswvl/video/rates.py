@@ -23,3 +23,10 @@ def seconds_of(steps: int, rate: Fraction) -> float:
     if rate == 1:
         return int(steps)
     return int(steps) * rate.denominator / rate.numerator
+
+
+def clock(time_s: float | Fraction) -> str:
+    """A time as hh:mm:ss, and its milliseconds if it has any."""
+    seconds, milliseconds = divmod(round(1000 * float(time_s)), 1000)
+    whole = f"{seconds // 3600:02d}:{seconds // 60 % 60:02d}:{seconds % 60:02d}"
+    return f"{whole}.{milliseconds:03d}".rstrip("0") if milliseconds else whole

@@ -1,26 +1,20 @@
 """One case's pictures on one time axis, from video files or from a folder of frames."""
 
 import math
-import os
-import re
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 
 from mmreswvl.errors import InputError
+from mmreswvl.video.clock import Blank
+from mmreswvl.video.frame_folders import images_by_second
+from mmreswvl.video.missing import logger, report_missing
 from mmreswvl.video.pixels import FRAME_SIZE, check_size, read_image, shrink
-from mmreswvl.video.probe import refuse_absurd_length
 from mmreswvl.video.rates import exact_rate
-from mmreswvl.video.sampling import probe_parts, sample_parts
-
-NUMBERED_IMAGE = re.compile(r"(?!\.)(.*?)(\d+)\.(?:png|jpe?g|bmp|webp)", re.IGNORECASE)
-# Frames taken once a second are numbered by the second, or by their index in the video.
-FRAME_NUMBER_STEPS = (1, 24, 25, 30, 50, 60)
+from mmreswvl.video.sampling import probe_parts, sample_pictures, sample_steps
 
 
 @dataclass(frozen=True)
@@ -35,11 +29,11 @@ class Recording:
         return len(self.parts) == 1 and self.parts[0].is_dir()
 
     def files(self) -> Sequence[Path]:
-        """The video files or the images, in order."""
-        return _frame_files(self.parts[0]) if self.is_frame_folder else self.parts
+        """The video files or the image of each second, in order."""
+        return images_by_second(self.parts[0]) if self.is_frame_folder else self.parts
 
     def duration_s(self) -> float:
-        """The length, from the two ends of each file. `frames` yields this many, rounded up."""
+        """The length, missing stretches included. Only the first frame is decoded for it."""
         if self.is_frame_folder:
             return float(len(self.files()))
         return float(sum(span.duration_s for span in probe_parts(self.parts)))
@@ -51,14 +45,17 @@ class Recording:
         """
         rate = exact_rate(sample_rate)
         check_size(size)
-        frames = self._images(rate) if self.is_frame_folder else sample_parts(self.parts, rate)
+        frames = self._images(rate) if self.is_frame_folder else sample_steps(self.parts, rate)
         return (None if frame is None else shrink(frame, size) for frame in frames)
 
     def frames(self) -> Iterator[np.ndarray]:
-        """Yield one RGB uint8 frame (256, 256, 3) a second."""
-        frames = map(read_image, self.files()) if self.is_frame_folder else sample_parts(self.parts)
-        for frame in frames:
-            yield shrink(frame)
+        """Yield one RGB uint8 frame (256, 256, 3) a second, from the first frame on.
+
+        Raises InputError at the first second that has no picture; `steps` reads on.
+        """
+        if self.is_frame_folder:
+            return map(shrink, map(read_image, self.files()))
+        return map(shrink, sample_pictures(self.parts, Fraction(1)))
 
     def _images(self, rate: Fraction) -> Iterator[np.ndarray | None]:
         if rate > 1:
@@ -67,35 +64,13 @@ class Recording:
                 f"sample rate of {float(rate):g}; give the video itself"
             )
         files = self.files()
-        return (read_image(files[step // rate]) for step in range(math.ceil(len(files) * rate)))
+        wanted = (files[step // rate] for step in range(math.ceil(len(files) * rate)))
+        return report_missing(map(_image_or_blank, wanted), rate, str(self.parts[0]))
 
 
-def numbering_problem(numbers: Sequence[int], step: int = 1) -> str | None:
-    """Say what keeps sorted numbers from counting up without a hole from 0 or 1."""
-    if repeated := [a for a, b in pairwise(numbers) if a == b]:
-        return f"number {repeated[0]} is there twice"
-    holes = [(a + step, b - step) for a, b in pairwise(numbers) if b - a != step]
-    if numbers[0] > 1:
-        holes.insert(0, (min(1, numbers[0] % step) if step > 1 else 1, numbers[0] - step))
-    if not holes:
-        return None
-    named = [str(low) if low >= high else f"{low} to {high}" for low, high in holes[:5]]
-    return f"the numbering lacks {', '.join(named)}{' and more' * (len(holes) > 5)}"
-
-
-def _frame_files(folder: Path) -> list[Path]:
-    with os.scandir(folder) as entries:
-        matches = [match for entry in entries if (match := NUMBERED_IMAGE.fullmatch(entry.name))]
-    if not matches:
-        raise InputError(f"{folder}: holds no numbered images, such as 000001.png")
-    refuse_absurd_length(folder, len(matches))
-    if len(series := {match[1]: match[0] for match in matches}) > 1:
-        examples = " and ".join(sorted(series.values())[:2])
-        raise InputError(f"{folder}: holds several series of images, such as {examples}")
-    matches.sort(key=lambda match: int(match[2]))
-    numbers = [int(match[2]) for match in matches]
-    steps = Counter(b - a for a, b in pairwise(numbers))
-    step = max(FRAME_NUMBER_STEPS, key=lambda step: steps[step])
-    if problem := numbering_problem(numbers, step):
-        raise InputError(f"{folder}: there must be one frame a second, but {problem}")
-    return [folder / match[0] for match in matches]
+def _image_or_blank(path: Path) -> np.ndarray | Blank:
+    try:
+        return read_image(path)
+    except InputError as error:
+        logger.warning("%s", error)
+        return Blank.DAMAGED

@@ -1,20 +1,23 @@
 """Sampling video files by timestamp."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from fractions import Fraction
-from itertools import dropwhile
 from os import PathLike
 from pathlib import Path
 
-import av
 import numpy as np
 
 from mmreswvl.errors import InputError
-from mmreswvl.video.clock import Clock, Screen
-from mmreswvl.video.probe import JUMPS_BACK, Span, probe, refuse_absurd_length
-from mmreswvl.video.reader import VideoFault, VideoReader, open_file
-from mmreswvl.video.skipping import can_skip, needed_frames
+from mmreswvl.video.clock import Blank, Clock, Screen
+from mmreswvl.video.decoding import Decoder
+from mmreswvl.video.missing import logger, refuse_missing, report_missing
+from mmreswvl.video.packets import PacketReader
+from mmreswvl.video.probe import Span, probe, refuse_absurd_length
+from mmreswvl.video.reader import open_file
+from mmreswvl.video.skipping import can_skip, needed_pieces
+from mmreswvl.video.timing import TimeAxis
 
 MAX_FPS = 1000
 
@@ -22,11 +25,26 @@ MAX_FPS = 1000
 def sample_frames(source: str | PathLike[str], fps: float = 1) -> Iterator[np.ndarray]:
     """Yield RGB uint8 frames (H, W, 3); the k-th is on screen k / fps seconds after the first.
 
-    Raises InputError for a file that is missing, damaged, cut off or longer than 24 hours.
+    Raises InputError for a file that cannot be read or is longer than 24 hours, and at the first
+    instant that has no picture. `Recording.steps` reads on.
     """
     if not 1 / MAX_FPS <= fps <= MAX_FPS:
         raise InputError(f"fps must be between {1 / MAX_FPS} and {MAX_FPS}, not {fps}")
-    return sample_parts([Path(source)], Fraction(fps).limit_denominator(100_000))
+    return sample_pictures([Path(source)], Fraction(fps).limit_denominator(100_000))
+
+
+def sample_pictures(paths: Sequence[Path], fps: Fraction) -> Iterator[np.ndarray]:
+    """Sample files as one video, each from its first frame, and refuse a missing picture."""
+    spans = [replace(span, start=span.first) for span in probe_parts(paths)]
+    for path, span in zip(paths, spans, strict=True):
+        if span.reach < span.end:
+            raise InputError(f"{path}: {span.remark}; Recording.steps reads what is left")
+    yield from refuse_missing(_sample(paths, spans, fps), fps, _name(paths))
+
+
+def sample_steps(paths: Sequence[Path], fps: Fraction) -> Iterator[np.ndarray | None]:
+    """Sample files as one video on a player's time, with None where there is no picture."""
+    yield from report_missing(_sample(paths, probe_parts(paths), fps), fps, _name(paths))
 
 
 def probe_parts(paths: Sequence[Path]) -> list[Span]:
@@ -40,48 +58,40 @@ def probe_parts(paths: Sequence[Path]) -> list[Span]:
             problems += error.problems
     if problems:
         raise InputError(*problems)
-    refuse_absurd_length(f"{paths[0]} with its other parts", sum(s.duration_s for s in spans))
+    # A part that is cut off must not pull the later ones forward.
+    spans[:-1] = [replace(span, end=span.stated_end) for span in spans[:-1]]
+    refuse_absurd_length(_name(paths), sum(span.duration_s for span in spans))
     return spans
 
 
-def sample_parts(paths: Sequence[Path], fps: Fraction = Fraction(1)) -> Iterator[np.ndarray]:
-    """Sample files as one video, in which each starts at the very end of the one before."""
+def _name(paths: Sequence[Path]) -> str:
+    return str(paths[0]) if len(paths) == 1 else f"{paths[0]} with its other parts"
+
+
+def _sample(
+    paths: Iterable[Path], spans: Iterable[Span], fps: Fraction
+) -> Iterator[np.ndarray | Blank]:
+    """Each file starts at the very end of the one before."""
     screen = Screen()
     offset_s = Fraction(0)
-    for path, span in zip(paths, probe_parts(paths), strict=True):
-        clock = Clock(fps, span.tick_s, span.first, offset_s)
-        with open_file(path) as reader:
-            if reader.format == "avi":
-                _check_whole(path, span)
-            packets = _checked_packets(reader, span)
-            if can_skip(reader, span):
-                frames = needed_frames(reader, packets, clock, span)
-            else:
-                frames = reader.frames(packets)
-            yield from screen.play(frames, clock)
-        yield from screen.hold(clock.instants_before(span.end))
+    for path, span in zip(paths, spans, strict=True):
+        if span.remark:
+            logger.warning("%s: %s", path, span.remark)
+        clock = Clock(fps, span.tick_s, span.start, offset_s)
         offset_s += span.duration_s
-
-
-def _check_whole(path: Path, span: Span) -> None:
-    """An AVI counts its frames, so those after a loss move up, which shows only at its end."""
-    with open_file(path) as reader:
-        for _ in _checked_packets(reader, span):
-            pass
-
-
-def _checked_packets(reader: VideoReader, span: Span) -> Iterator[av.Packet]:
-    """Yield the packets from the first keyframe on, provided that they fit the span."""
-    slack = math.ceil(1 / span.tick_s)
-    packets = dropwhile(lambda packet: not packet.is_keyframe, reader.packets())
-    latest_dts = -math.inf
-    for packet in packets:
-        assert packet.pts is not None
-        dts = latest_dts if packet.dts is None else packet.dts
-        if dts < latest_dts - slack or (packet.pts > span.end + slack and not packet.is_discard):
-            raise VideoFault(JUMPS_BACK)
-        latest_dts = max(latest_dts, dts)
-        yield packet
-    if reader.last_pts is None or reader.last_pts < span.last:
-        missing_s = reader.seconds(span.end - reader.end)
-        raise VideoFault(f"is damaged: {missing_s:.1f} s of it cannot be read")
+        screen.limit = clock.instants_before(span.end)
+        if span.start < span.first:
+            yield from screen.blank(clock.instants_before(span.start), Blank.NOT_RECORDED)
+        yield from screen.blank(clock.instants_before(span.first), Blank.DAMAGED)
+        with open_file(path) as reader:
+            axis = TimeAxis(reader)
+            pieces = axis.stamp(PacketReader(reader, cut_off=span.reach < span.end))
+            if skipping := can_skip(reader, span):
+                pieces = needed_pieces(reader, pieces, axis, clock, span)
+            yield from screen.play(Decoder(reader, skipping).frames(pieces), clock, axis)
+        if axis.end < span.end:
+            yield from screen.blank(clock.instants_before(axis.end), Blank.DAMAGED)
+        yield from screen.hold(screen.limit)
+    # Half a tick of rounding can leave the count one short of what the duration says.
+    screen.limit = math.ceil(offset_s * fps)
+    yield from screen.hold(screen.limit)

@@ -1,12 +1,14 @@
 import csv
+import io
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from mmreswvl.inference.timeline import Timeline
 from mmreswvl.reports import write_timeline
 from mmreswvl.video import Recording
-from tests.video.clips import write_clip
+from tests.video.clips import CASES, bars_in, write_clip
 
 PHASES = ("=cut", "</script><b>a & b</b>\n\n-->", "close")
 ROWS = [[0.9, 0.1, 0], [0.2, 0.5, 0.3], [0, 0.8, 0.2], [0, 0, 1]]
@@ -134,3 +136,16 @@ def test_every_output_follows_the_rate_and_shows_the_flags(tmp_path, page):
     page.click("#flags button >> text=unfamiliar")
     wait_for_video(page, "a.mp4", 2)
     assert (page.inner_text("#phase"), page.inner_text("#certainty")) == ("c", "100 %, unfamiliar")
+
+
+@pytest.mark.parametrize(("name", "clock_s"), [("sound_starts_first", 0), ("starts_at_600", 600)])
+def test_the_browser_shows_the_frame_that_was_judged(tmp_path, page, name, clock_s):
+    recording = Recording(name, (CASES / f"{name}.mp4",))
+    timeline = Timeline(np.eye(2)[[0] * 5 + [1] * 3], ("a", "b"))
+    page.goto(write_timeline(tmp_path, recording, timeline, "online").as_uri())
+    page.click("#segments button >> text=b")
+    wait_for_video(page, f"{name}.mp4", clock_s + 5)
+    page.add_style_tag(content="video { object-fit: fill }")
+    picture = Image.open(io.BytesIO(page.locator("video").screenshot())).convert("RGB")
+    assert bars_in(np.asarray(picture)) == bars_in(list(recording.steps())[5]) == 125
+    assert (page.inner_text("#time"), page.inner_text("#phase")) == ("00:00:05", "b")

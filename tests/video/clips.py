@@ -1,10 +1,12 @@
 """Tiny videos with each frame's number drawn in its pixels."""
 
 from fractions import Fraction
+from pathlib import Path
 
 import av
 import numpy as np
 
+CASES = Path(__file__).with_name("cases")
 BITS = 12
 HEIGHT, WIDTH = 64, 96
 _TEXTURE = np.random.default_rng(0).integers(0, 256, (8, 12, 3), np.uint8).repeat(8, 0).repeat(8, 1)
@@ -37,6 +39,20 @@ def number_in(frame):
     height, width = frame.shape[:2]
     centres = ((np.arange(BITS) + 0.5) * width / BITS).astype(int)
     return sum(1 << bit for bit, x in enumerate(centres) if frame[height // 8, x, 1] > 127)
+
+
+def bars_in(frame):
+    """The number that a frame of the files in `CASES` shows as ten bars."""
+    height, width = frame.shape[:2]
+    return sum(
+        1 << bit for bit in range(10) if frame[height // 8, int((bit + 0.5) * width / 10), 1] > 127
+    )
+
+
+def positions(path):
+    """Where each packet starts in a file."""
+    with av.open(str(path)) as video:
+        return [packet.pos for packet in video.demux() if packet.pos]
 
 
 def numbers_in(frames):

@@ -1,22 +1,38 @@
+import itertools
 import os
 import socket
+import struct
 import sys
 import threading
 import time
 import traceback
 from contextlib import contextmanager
+from fractions import Fraction
+from types import SimpleNamespace
 
 import av
 import numpy as np
 import pytest
 
 from mmreswvl.errors import InputError
-from mmreswvl.video import Recording, find_recordings, follow, live, sample_frames
-from tests.video.clips import number_in, numbers_in, write_clip
+from mmreswvl.video import (
+    Recording,
+    arrivals,
+    find_recordings,
+    follow,
+    live,
+    sample_frames,
+    sources,
+)
+from tests.video.clips import CASES, bars_in, number_in, numbers_in, positions, write_clip
 
 
 def in_background(work, *args):
     threading.Thread(target=work, args=args, daemon=True).start()
+
+
+def shown(items):
+    return [None if item.missing else number_in(item.frame) for item in items]
 
 
 def wait_until(condition):
@@ -118,13 +134,89 @@ def test_a_stream_goes_on_after_lost_data(tmp_path):
     assert (items[-1].second, number_in(items[-1].frame)) == (5, 125)
 
 
-def test_a_silent_stream_is_an_error_after_its_frames(tmp_path, monkeypatch):
-    monkeypatch.setattr(live, "NETWORK_TIMEOUT_S", 0.5)
-    with serve(write_clip(tmp_path / "a.ts", 70).read_bytes(), then_wait=True) as url:
+def test_damage_in_a_stream_is_missing_up_to_the_next_keyframe(tmp_path, caplog):
+    path = write_clip(tmp_path / "a.ts", 100, codec="h264-no-b")
+    data, lost = path.read_bytes(), positions(path)[49]
+    with serve(data[:lost] + data[lost + 188 :]) as url:
+        assert shown(follow(url)) == [0, 25, None, 75]
+    assert "missing from 00:00:02" in caplog.text and "back at 00:00:03" in caplog.text
+
+
+@pytest.mark.parametrize("afterwards", ["backlog", "hole"])
+def test_a_stalled_pipe_gives_missing_steps_and_keeps_its_time(
+    tmp_path, fifo, monkeypatch, caplog, afterwards
+):
+    monkeypatch.setattr(arrivals, "STALL_S", 0.2)
+    path = write_clip(tmp_path / "a.ts", 200, codec="h264-no-b")
+    data, starts = path.read_bytes(), positions(path)
+    with follow(fifo, sample_rate=5, size=96) as feed:
+        with fifo.open("wb", buffering=0) as pipe:
+            pipe.write(data[: starts[24]])
+            before = [next(feed) for _ in range(7)]
+            pipe.write(data[starts[24 if afterwards == "backlog" else 120] :])
+        numbers = shown([*before, *feed])
+    assert numbers[:7] == [0, 5, 10, 15, 20, None, None]
+    assert numbers[25:] == list(range(125, 200, 5))
+    assert "feed: it sends nothing; steps are missing from 00:00:01" in caplog.text
+
+
+def test_a_source_that_only_paused_is_not_held_back(monkeypatch):
+    now = 0
+    monkeypatch.setattr(arrivals, "time", SimpleNamespace(monotonic=lambda: now))
+    feed, passed = arrivals.Arrivals("camera", Fraction(1)), []
+    pictures = iter(range(100))
+    for now in np.arange(0, 30, 0.25):
+        if now % 1 == 0 and not 5 <= now < 20:
+            feed.heard(0.04)
+            passed += feed.arrived(next(pictures))
+        passed += feed.overdue()
+    assert passed == [*range(5), *[None] * 15, *range(5, 15)]
+
+
+@pytest.mark.parametrize("fault", ["silence", "reset"])
+def test_a_stream_reconnects(tmp_path, monkeypatch, caplog, fault):
+    monkeypatch.setattr(sources, "NETWORK_TIMEOUT_S", 0.5)
+    monkeypatch.setattr(sources, "RETRY_S", 0.01)
+    first = write_clip(tmp_path / "a.ts", 70, codec="h264-no-b").read_bytes()
+    second = write_clip(tmp_path / "b.ts", 50, first_number=1000).read_bytes()
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        server.settimeout(30)
+        url = f"tcp://127.0.0.1:{server.getsockname()[1]}"
         feed = follow(url.replace("//", "//user:secret@"))
+        with server.accept()[0] as client:
+            client.sendall(first)
+            assert shown(next(feed) for _ in range(3)) == [0, 25, 50]
+            if fault == "reset":
+                client.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+                client.close()
+            with server.accept()[0] as again:
+                again.sendall(second)
+        assert [number for number in shown(feed) if number] == [1000, 1025]
+    assert f"{url}: " in caplog.text and "reconnecting" in caplog.text
+    assert "secret" not in caplog.text
+
+
+def test_a_stream_that_stays_away_is_an_error_after_its_frames(tmp_path, monkeypatch):
+    monkeypatch.setattr(sources, "NETWORK_TIMEOUT_S", 0.5)
+    monkeypatch.setattr(sources, "MAX_OUTAGE_S", 0)
+    with serve(write_clip(tmp_path / "a.ts", 70).read_bytes(), then_wait=True) as url:
+        feed = follow(url)
         assert [next(feed).second for _ in range(3)] == [0, 1, 2]
-        with pytest.raises(InputError, match=f"^{url}: sent nothing for"):
-            next(feed)
+        with pytest.raises(InputError, match=f"^{url}: sent nothing for.*gave up"):
+            list(feed)
+
+
+def test_a_feed_without_timestamps_is_timed_by_arrival(monkeypatch):
+    tenths = (tick / 10 for tick in itertools.count(1))  # each frame takes a look at the clock
+    monkeypatch.setattr(sources, "_arrival_s", lambda: next(tenths))
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        server.settimeout(30)
+        feed = follow(f"http://127.0.0.1:{server.getsockname()[1]}/video")
+        with server.accept()[0] as client:
+            client.recv(4096)
+            client.sendall(b"HTTP/1.0 200 OK\r\nContent-Type: multipart/x-mixed-replace\r\n\r\n")
+            client.sendall((CASES / "camera_10fps.mjpg").read_bytes())
+        assert [bars_in(item.frame) for item in feed] == list(range(0, 80, 10))
 
 
 def test_a_bad_source_is_named(tmp_path, fifo):

@@ -1,5 +1,6 @@
 from fractions import Fraction
 
+import numpy as np
 import pytest
 from PIL import Image
 
@@ -109,6 +110,9 @@ def test_videos_come_in_natural_order_without_hidden_files(tmp_path):
         (["x (1).mp4", "x (2).mp4"], ["x"]),
         (["x/VID001.mp4", "x/VID002.mp4"], ["x"]),
         (["x/1.mp4"], ["x"]),
+        (["x/video.vob"], ["x"]),
+        (["x/MVI_0041.m2t", "x/MVI_0042.m2t"], ["x"]),
+        (["x/VIDEO/ch1_001.asf", "x/VIDEO/ch1_002.asf"], ["x"]),
     ],
 )
 def test_parts_are_joined(tmp_path, files, names):
@@ -137,7 +141,10 @@ def test_nothing_is_joined_on_a_guess(tmp_path, files, names):
         (["x_2.mp4"], "lacks 1"),
         (["x_1.mp4", "x_1.avi"], "1 is there twice"),
         (["x.mp4", "x_1.mp4"], "2 recordings are named 'x'"),
-        (["a/y.mp4", "b/Y.avi"], "2 recordings are named 'y'"),
+        (["a/x.mp4", "b/X.avi"], "2 recordings are named 'x'"),
+        (["y.mp4", "Y.avi"], "2 recordings are named 'Y'"),
+        (["x/VID002.mp4"], "lacks 1"),
+        (["x/VID041.mp4", "x/VID043.mp4"], "parts of 'x'"),
         (["x/left1.mp4", "x/right2.mp4"], "parts of 'x'"),
         (["notes.txt"], "holds no video"),
     ],
@@ -173,3 +180,59 @@ def test_a_folder_of_frames_serves_rates_up_to_one(tmp_path):
 def test_a_senseless_rate_or_size_is_refused(tmp_path, options):
     with pytest.raises(InputError, match="must be"):
         Recording("a", (tmp_path / "a.mp4",)).steps(*options)
+
+
+@pytest.mark.parametrize("names", [(), ("c1", "c2")])
+@pytest.mark.parametrize("video", ["video.mp4", "VIDEO/movie.mp4", "VID001.mp4"])
+@pytest.mark.parametrize("snapshot", ["IMG_1.jpg", "IMAGES/1.jpg", "snapshots 2/1.jpg"])
+def test_a_folder_for_each_case_with_snapshots(tmp_path, video, snapshot, names):
+    files = [f"{case}/{file}" for case in ("c1", "c2") for file in (video, snapshot)]
+    assert find(tmp_path, files, names) == [("c1", [f"c1/{video}"]), ("c2", [f"c2/{video}"])]
+
+
+def test_frames_beside_videos_are_a_case_only_under_a_name_of_their_own(tmp_path):
+    files = ["c1.mp4", "c1/1.jpg", "c1_images/1.jpg", "c10/1.jpg", "liver/1.jpg"]
+    assert find(tmp_path, files, ["liver"]) == [
+        ("c1", ["c1.mp4"]),
+        ("c10", ["c10"]),
+        ("liver", ["liver"]),
+    ]
+
+
+@pytest.mark.parametrize("known", ["M\u00fcller", "Mu\u0308ller"])
+@pytest.mark.parametrize("pattern", ["{}_{}.mp4", "{} part {}.mp4"])
+def test_decomposed_names_join_and_match(tmp_path, known, pattern):
+    files = [pattern.format("Mu\u0308ller", 1), pattern.format("M\u00fcller", 2)]
+    assert find(tmp_path, files, [known]) == [("M\u00fcller", files)]
+
+
+def test_a_dump_of_every_frame_must_state_its_rate(tmp_path):
+    for number in range(110):
+        wave = 128 + 100 * np.sin(np.arange(32) / 5 + number / 40)
+        Image.fromarray(np.tile(wave, (32, 1)).astype(np.uint8)).save(tmp_path / f"{number}.png")
+    recording = Recording("case", (tmp_path,))
+    with pytest.raises(InputError, match=r"every frame of a video.*fps\.txt"):
+        recording.duration_s()
+    (tmp_path / "fps.txt").write_text("25\n")
+    assert [file.stem for file in recording.files()] == ["0", "25", "50", "75", "100"]
+    (tmp_path / "fps.txt").write_text("fast")
+    with pytest.raises(InputError, match="one number"):
+        recording.duration_s()
+
+
+def test_real_frames_are_told_from_a_real_dump(tmp_path, real_data):
+    video = real_data / "suturing" / "videos" / "Suturing_C001.mp4"
+    for folder, fps in [(tmp_path / "seconds", 1), (tmp_path / "dump", 10)]:
+        folder.mkdir()
+        for number, frame in enumerate(Recording("a", (video,)).steps(fps, size=64)):
+            Image.fromarray(frame).save(folder / f"{number}.bmp")
+    assert Recording("a", (tmp_path / "seconds",)).duration_s() == 107
+    with pytest.raises(InputError, match="every frame"):
+        Recording("a", (tmp_path / "dump",)).duration_s()
+
+
+def test_an_unreadable_image_is_a_missing_step(tmp_path, caplog):
+    recording = write_frames(tmp_path / "case", range(3))
+    (tmp_path / "case" / "1.png").write_bytes(b"")
+    assert [step is None for step in recording.steps()] == [False, True, False]
+    assert "1.png: cannot be read" in caplog.text and "00:00:01 to 00:00:02" in caplog.text

@@ -158,26 +158,12 @@ def test_a_wiped_stretch_is_an_error_after_right_frames_only(tmp_path, codec, co
             np.testing.assert_array_equal(frame, expected)
 
 
-@pytest.mark.parametrize(
-    ("container", "lost"), [("avi", 70), ("avi", 190), ("mp4", 0), ("mkv", 0), ("mkv", 70)]
-)
-def test_one_lost_frame_never_shifts_the_time(tmp_path, container, lost):
-    path = write_clip(tmp_path / f"a.{container}", 200, codec="h264-no-b")
-    with av.open(str(path)) as video:
-        packet = list(video.demux())[lost]
-    with path.open("r+b") as file:
-        file.seek(packet.pos - 8 * (container == "avi"))
-        file.write(bytes(packet.size))
-    with pytest.raises(InputError, match="damaged"):
-        list(sample_frames(path))
-
-
 @pytest.mark.parametrize("lengths", [(100, 100), (200, 50), (50, 200)])
-def test_recordings_pasted_into_one_file_are_refused(tmp_path, lengths):
+def test_recordings_pasted_into_one_file_follow_one_another(tmp_path, lengths):
     path = tmp_path / "a.ts"
-    path.write_bytes(b"".join(write_clip(path, length).read_bytes() for length in lengths))
-    with pytest.raises(InputError, match=r"a\.ts: is damaged"):
-        list(sample_frames(path))
+    starts = zip(lengths, (0, lengths[0]), strict=True)
+    path.write_bytes(b"".join(write_clip(path, n, first_number=f).read_bytes() for n, f in starts))
+    assert numbers_in(sample_frames(path)) == list(range(0, sum(lengths), 25))
 
 
 def test_an_absurd_length_is_refused_before_the_first_frame(tmp_path):

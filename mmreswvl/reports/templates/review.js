@@ -5,6 +5,8 @@ const duration = percents.length * stepSeconds;
 let position = 0;
 let part = null;
 let attempt = 0;
+let target = null;
+let knownDuration = 0;
 
 function show(time) {
   position = Math.min(Math.max(time, 0), duration);
@@ -33,12 +35,25 @@ function load(next, playing) {
   video.src = part.urls[0];
 }
 
+function seek() {
+  target = part.clock_s + position - part.start_s;
+  knownDuration = video.duration;
+  video.currentTime = target;
+}
+
+// Chromium learns the end of a file whose clock starts late only as it reads, and seeks no further.
+function seekOn() {
+  if (target === null || video.seeking) return;
+  if (video.currentTime > target - 0.01 || !video.paused) target = null;
+  else if (video.duration > knownDuration) seek();
+}
+
 function jump(time) {
   show(time);
   if (!video) return;
   const wanted = parts.findLast(({ start_s }) => start_s <= position);
   if (wanted !== part) load(wanted, !video.paused);
-  else if (video.readyState) video.currentTime = position - part.start_s;
+  else if (video.readyState) seek();
 }
 
 function giveUp() {
@@ -53,15 +68,21 @@ function giveUp() {
 if (video) {
   video.addEventListener("loadedmetadata", () => {
     // A browser that knows only the sound's format plays it without a picture, and without an error.
-    if (video.videoWidth) video.currentTime = position - part.start_s;
+    if (video.videoWidth) seek();
     else giveUp();
   });
+  video.addEventListener("seeked", seekOn);
+  video.addEventListener("durationchange", seekOn);
+  for (const takeOver of ["play", "pointerdown", "keydown"]) {
+    video.addEventListener(takeOver, () => (target = null));
+  }
   video.addEventListener("timeupdate", () => {
-    if (video.readyState && !video.hidden) show(part.start_s + video.currentTime);
+    if (!video.readyState || video.hidden || target !== null) return;
+    show(part.start_s + Math.max(0, video.currentTime - part.clock_s));
   });
   video.addEventListener("ended", () => {
     const next = parts[parts.indexOf(part) + 1];
-    if (!next) return;
+    if (!next || target !== null) return;
     show(next.start_s);
     load(next, true);
   });
