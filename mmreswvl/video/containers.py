@@ -101,7 +101,7 @@ def _ts_hides_a_frame(data: bytes, stream_id: int) -> bool:
 
 
 def _asf_packet_is_whole(packet: bytes) -> bool:
-    """Whether each payload of a data packet names a stream. FFmpeg drops the rest in silence."""
+    """Whether each payload of a data packet has its header. FFmpeg drops the rest in silence."""
     data = io.BytesIO(packet)
 
     def read(length_type: int = 1) -> int:
@@ -122,5 +122,8 @@ def _asf_packet_is_whole(packet: bytes) -> bool:
         read(layout >> 4)  # the frame's number
         read(layout >> 2)  # the offset in it
         data.seek(read(layout), io.SEEK_CUR)
-        data.seek(read(payloads >> 6), io.SEEK_CUR)
+        length = read(payloads >> 6)
+        if flags & 1 and not length:
+            return False
+        data.seek(length, io.SEEK_CUR)
     return payloads > 0

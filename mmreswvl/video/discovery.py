@@ -49,18 +49,18 @@ def find_recordings(paths: Iterable[Path], names: Collection[str] = ()) -> list[
     series: dict[tuple[Path, str, str], list[tuple[int, Path]]] = defaultdict(list)
     for absolute, source in sources.items():
         if source.is_dir():
-            recordings.append(Recording(_composed(absolute.name), (source,)))
+            recordings.append(Recording(absolute.name, (source,)))
         elif part := _as_part(absolute, known):
             name, prefix, number = part
             series[absolute.parent, name, _key(prefix)].append((number, source))
         else:
-            recordings.append(Recording(_composed(source.stem), (source,)))
+            recordings.append(Recording(source.stem, (source,)))
     for (folder, name, _), parts in series.items():
         numbers, files = zip(*sorted(parts), strict=True)
         if name in (_composed(folder.name), _composed(folder.parent.name)):
             numbers = _from_running_count(numbers)
         if len(files) == 1 and _key(name) not in known:
-            recordings.append(Recording(_composed(files[0].stem), files))
+            recordings.append(Recording(files[0].stem, files))
         elif problem := numbering_problem(numbers):
             problems.append(f"{folder}: among the parts of {name!r}, {problem}")
         else:
@@ -161,7 +161,7 @@ def _named_by_folders(recordings: list[Recording], known: set[str]) -> list[Reco
             elif candidates and namesakes[_key(name)] > 1:
                 numbered = [candidate for candidate in candidates if re.search(r"\d", candidate)]
                 name = numbered[0] if numbered else candidates[-1]
-        named.append(Recording(_composed(name), recording.parts))
+        named.append(Recording(name, recording.parts))
     return named
 
 

@@ -54,7 +54,8 @@ class PacketReader:
     def __init__(self, reader: VideoReader, cut_off: bool = False) -> None:
         self._reader = reader
         self._cut_off = cut_off
-        self.position = self.size = 0  # of the latest video packet, in bytes
+        self.position = 0  # of the latest video packet, in bytes
+        self.read_to = 0  # the end of the furthest packet of any stream
         self.others_end_s = 0.0  # where sound and subtitles end
 
     def __iter__(self) -> Iterator[Piece]:
@@ -70,22 +71,21 @@ class PacketReader:
         numbers = avi_frame_numbers(reader)
         recent: deque[int] = deque(maxlen=MAX_REORDERED)
         previous: Piece | None = None
-        read_to = unread = uncounted = 0
+        unread = uncounted = 0
         lost = False
         for packet in reader.demux():
             if packet is None:
                 lost = True
                 continue
-            if resyncs:
-                start = max(read_to, packet.pos or 0)
-                unread = max(unread, start - read_to)
-                read_to = start + packet.size
+            start = max(self.read_to, packet.pos or 0)
+            unread = max(unread, start - self.read_to)
+            self.read_to = start + packet.size
             if packet.stream_index != index:
                 if packet.pts is not None:
                     end_s = (packet.pts + (packet.duration or 0)) * float(packet.time_base)
                     self.others_end_s = max(self.others_end_s, end_s)
                 continue
-            self.position, self.size = packet.pos or self.position, packet.size
+            self.position = packet.pos or self.position
             pts, dts = packet.pts, packet.dts
             following = previous.dts + previous.duration if previous else 0
             if reader.untimed:

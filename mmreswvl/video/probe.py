@@ -82,15 +82,14 @@ def _measure(path: Path, _version: object) -> Span:
         if reader.format not in ("mov", "avi"):  # the others state their longest stream's length
             reached_s = max(reached_s, packets.others_end_s)
         size = path.stat().st_size
+        unused = size - packets.read_to
         if reached_s < stated_s - MAX_SHORTFALL_S:
             stated_end = reader.ticks(stated_s)
             promised_s = reader.seconds(stated_end - start)
             remark = f"is cut off after {left_s:.0f} s of its stated {promised_s:.0f} s"
             if reader.format in INDEXED_FORMATS:
                 end = stated_end
-        elif _states_no_length(reader) and (
-            size - packets.position > max(MAX_UNUSED_BYTES, MAX_UNUSED_SHARE * size) + packets.size
-        ):
+        elif _states_no_length(reader) and unused > max(MAX_UNUSED_BYTES, MAX_UNUSED_SHARE * size):
             remark = f"has no picture after {left_s:.0f} s, though the file goes on"
         return Span(start, first, axis.end, end, stated_end, reader.tick_s, interlaced, remark)
 

@@ -27,6 +27,8 @@ from mmreswvl.video.timing import TimeAxis
 NETWORK_TIMEOUT_S = 10
 RETRY_S = 1
 MAX_OUTAGE_S = 600
+AT_ONCE_S = 0.002
+MAX_FRAMES_IN_OPENING = 5
 # By default FFmpeg studies several seconds of a stream before it hands out the first packet.
 _QUICK_START = {"analyzeduration": "100000", "fpsprobesize": "0"}
 
@@ -136,15 +138,17 @@ def _has_no_times(reader: VideoReader) -> bool:
     return reader.format in ("mpjpeg", "mjpeg") or reader.format.endswith("_pipe")
 
 
-def _arrival_s() -> float:
-    return time.monotonic()
-
-
 def _timed_by_arrival(reader: VideoReader, pieces: Iterable[Piece]) -> Iterator[Piece]:
-    first_at, previous = None, -1
-    for piece in pieces:
-        now = _arrival_s()
-        first_at = first_at or now
-        piece.pts = piece.dts = max(previous + 1, reader.ticks(now - first_at))
+    start = asked = time.monotonic()
+    previous = -1
+    starting = True
+    for count, piece in enumerate(pieces):
+        now = time.monotonic()
+        if starting and now - asked > AT_ONCE_S:
+            # The frames so far came while FFmpeg was opening the feed, at about this one's pace.
+            start -= min(max(0, count - 1), MAX_FRAMES_IN_OPENING) * min(now - start, 1)
+            starting = False
+        piece.pts = piece.dts = max(previous + 1, reader.ticks(now - start)) if count else 0
         piece.duration, previous = 1, piece.pts
         yield piece
+        asked = time.monotonic()

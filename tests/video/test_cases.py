@@ -33,7 +33,8 @@ def write_colour(path, height, matrix, **tags):
     "name", ["two_streams.mp4", "starts_at_600.mp4", "stream_id_changes.ts", "joined_by_cat.ts"]
 )
 def test_the_whole_main_picture_is_read(name, caplog):
-    assert shown(name) == WHOLE
+    overlap = 1 if name == "stream_id_changes.ts" else 0  # its halves' timestamps overlap
+    assert shown(name) == pytest.approx(WHOLE, abs=overlap)
     assert next(sample_frames(CASES / name)).shape == (96, 160, 3)
     assert not caplog.text
 

@@ -1,4 +1,3 @@
-import itertools
 import os
 import socket
 import struct
@@ -24,6 +23,7 @@ from mmreswvl.video import (
     sample_frames,
     sources,
 )
+from mmreswvl.video.packets import PacketReader
 from tests.video.clips import CASES, bars_in, number_in, numbers_in, positions, write_clip
 
 
@@ -207,8 +207,16 @@ def test_a_stream_that_stays_away_is_an_error_after_its_frames(tmp_path, monkeyp
 
 
 def test_a_feed_without_timestamps_is_timed_by_arrival(monkeypatch):
-    tenths = (tick / 10 for tick in itertools.count(1))  # each frame takes a look at the clock
-    monkeypatch.setattr(sources, "_arrival_s", lambda: next(tenths))
+    now = 0
+
+    def ten_a_second(reader):
+        nonlocal now
+        for number, piece in enumerate(PacketReader(reader)):
+            now = max(0, number - 3) / 10  # the first four were read while the feed was opened
+            yield piece
+
+    monkeypatch.setattr(sources, "PacketReader", ten_a_second)
+    monkeypatch.setattr(sources, "time", SimpleNamespace(monotonic=lambda: now))
     with socket.create_server(("127.0.0.1", 0)) as server:
         server.settimeout(30)
         feed = follow(f"http://127.0.0.1:{server.getsockname()[1]}/video")
@@ -216,7 +224,7 @@ def test_a_feed_without_timestamps_is_timed_by_arrival(monkeypatch):
             client.recv(4096)
             client.sendall(b"HTTP/1.0 200 OK\r\nContent-Type: multipart/x-mixed-replace\r\n\r\n")
             client.sendall((CASES / "camera_10fps.mjpg").read_bytes())
-        assert [bars_in(item.frame) for item in feed] == list(range(0, 80, 10))
+        assert [bars_in(item.frame) for item in feed] == pytest.approx(range(0, 200, 25), abs=1)
 
 
 def test_a_bad_source_is_named(tmp_path, fifo):
