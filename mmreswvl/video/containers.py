@@ -85,8 +85,10 @@ def frame_is_lost(reader: VideoReader, start: int | None, end: int | None) -> bo
         return _ts_hides_a_frame(data, reader.stream.id)
     properties = _asf_properties(reader.file)
     size = properties[-1] if properties else 0
-    if not size or len(data) % size:
+    if not size:
         return False
+    if len(data) % size:  # the demuxer had to search for the next packet
+        return True
     return not all(_asf_packet_is_whole(data[at : at + size]) for at in range(0, len(data), size))
 
 

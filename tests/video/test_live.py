@@ -224,7 +224,7 @@ def test_a_feed_without_timestamps_is_timed_by_arrival(monkeypatch):
             client.recv(4096)
             client.sendall(b"HTTP/1.0 200 OK\r\nContent-Type: multipart/x-mixed-replace\r\n\r\n")
             client.sendall((CASES / "camera_10fps.mjpg").read_bytes())
-        assert [bars_in(item.frame) for item in feed] == pytest.approx(range(0, 200, 25), abs=1)
+        assert [bars_in(item.frame) for item in feed] == [0, *range(22, 200, 25)]  # every tenth
 
 
 def test_a_bad_source_is_named(tmp_path, fifo):
