@@ -5,6 +5,7 @@ INSTALLED := .venv/installed
 .PHONY: demo test lint test-install benchmark
 
 demo: $(INSTALLED)
+	$(BIN)/mmreswvl demo --recipe dinov2 --work-dir work_dirs/demo_dinov2
 	$(BIN)/mmreswvl demo
 
 test: $(INSTALLED)

@@ -1,22 +1,25 @@
-"""python onnx_stream.py MODEL.onnx VIDEO: print each second's phase, without PyTorch."""
+"""python onnx_stream.py MODEL.onnx VIDEO: print each step's phase, without PyTorch."""
 
 import json
 import sys
+from fractions import Fraction
 
 import av
 import numpy as np
 import onnxruntime
 
 session = onnxruntime.InferenceSession(sys.argv[1])
-phases = json.loads(session.get_modelmeta().custom_metadata_map["phases"])
+metadata = session.get_modelmeta().custom_metadata_map
+phases, fps = json.loads(metadata["phases"]), Fraction(metadata["fps"])
+size = session.get_inputs()[0].shape[0]
 state = np.zeros(session.get_inputs()[1].shape, np.float32)
 frames = av.open(sys.argv[2]).decode(video=0)
 first = shown = next(frames)
-second = 0
+step = 0
 for frame in frames:
-    while (frame.pts - first.pts) * frame.time_base > second:  # `shown` is on screen at `second`
-        image = shown.reformat(format="rgb24").reformat(256, 256, interpolation="AREA").to_ndarray()
-        probabilities, state = session.run(None, {"frame": image, "state": state})
-        print(second, phases[probabilities.argmax()])
-        second += 1
+    while (frame.pts - first.pts) * frame.time_base > step / fps:  # `shown` is on screen then
+        image = shown.reformat(format="rgb24").reformat(size, size, interpolation="AREA")
+        probabilities, state = session.run(None, {"frame": image.to_ndarray(), "state": state})
+        print(f"{float(step / fps):g}", phases[probabilities.argmax()])
+        step += 1
     shown = frame

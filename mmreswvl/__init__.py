@@ -1,16 +1,16 @@
-"""Surgical phase recognition for MMAction2. Importing it registers every part there."""
+"""Surgical phase recognition for MMAction2. Importing it makes every part known there."""
 
-import sys
 from importlib import import_module
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
+
+from wrapt import register_post_import_hook
 
 if TYPE_CHECKING:
     from mmreswvl.inference.predictor import PhasePredictor
     from mmreswvl.inference.prior import WorkflowPrior
     from mmreswvl.video import sample_frames
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["PhasePredictor", "WorkflowPrior", "sample_frames"]
 
 _HOMES = {
@@ -26,6 +26,7 @@ def __getattr__(name: str) -> Any:
     return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
 
 
-# Registering takes seconds, as it loads torch. Our own command imports only what its job needs.
-if Path(sys.argv[0]).stem != "mmreswvl" and sys.orig_argv[1:3] != ["-m", "mmreswvl"]:
-    import_module("mmreswvl.engine")
+# These libraries take seconds to load. Each hook runs once its library is there, or now if it is.
+register_post_import_hook("mmreswvl.compat:repair_mmengine", "mmengine.runner")
+register_post_import_hook("mmreswvl.compat:repair_mmaction", "mmaction")
+register_post_import_hook("mmreswvl.compat:announce_parts", "mmaction.registry")

@@ -1,5 +1,8 @@
 """The error that users are meant to read."""
 
+import difflib
+from collections.abc import Iterable
+
 
 class InputError(ValueError):
     """Problems with a user's files, options or environment, each with its place and cause.
@@ -19,3 +22,9 @@ class InputError(ValueError):
 
 class DivergedError(InputError):
     """A loss, weight or feature is no longer finite."""
+
+
+def suggestion(wrong: str, known: Iterable[str]) -> str:
+    """The end of a message that offers the closest known name, if any is close."""
+    close = difflib.get_close_matches(wrong, list(known), n=1, cutoff=0.7)
+    return f"; did you mean {close[0]}?" if close else ""

@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 from pathlib import Path
 
 import open_clip
@@ -56,4 +57,12 @@ def trained(tmp_path_factory, cholec80, tiny_clip):
     """A finished run, for tests that only read it."""
     project = Project(tmp_path_factory.mktemp("trained"), cholec80, tiny_clip)
     assert project.train() == 0
+    return project
+
+
+@pytest.fixture
+def copied(trained, project):
+    """The finished run and its data, as on another disk."""
+    shutil.copytree(trained.work_dir, project.work_dir)
+    project.data_root = shutil.copytree(project.data_root, project.folder / "data")
     return project

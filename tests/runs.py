@@ -1,6 +1,7 @@
 """Tiny datasets in the benchmarks' layouts, and the commands that train on them."""
 
 import json
+import re
 import runpy
 import sys
 from dataclasses import dataclass
@@ -33,6 +34,8 @@ PHASES = [
     "GallbladderRetraction",
 ]
 _COLOURS = np.array([[255 * (n >> bit & 1) for bit in range(3)] for n in range(8)], np.uint8)
+# The dinov2 recipe's encoder, with two narrow random blocks.
+TINY_VIT = {"pretrained": False, "embed_dim": 24, "depth": 2, "num_heads": 2, "init_values": 0.5}
 
 
 def frame_phases(number, num_phases=7):
@@ -80,6 +83,13 @@ def run_stock_script(name, *arguments):
     script = Path(mmaction.__file__).parent / ".mim" / "tools" / f"{name}.py"
     with mock.patch.object(sys, "argv", [str(script), *map(str, arguments)]):
         runpy.run_path(str(script), run_name="__main__")
+
+
+def snapshot(folder):
+    """Every file's content, but for logs."""
+    files = (path for path in folder.rglob("*") if path.is_file())
+    kept = (path for path in files if not re.search(r"\d{8}_\d{6}|\.caches", str(path)))
+    return {path.relative_to(folder): path.read_bytes() for path in kept}
 
 
 def same_weights(first, second):

@@ -1,5 +1,6 @@
 # ReSW-VLo: CLIP fine-tuned with ordinal prompts, then a causal TCN.
 _base_ = ["../_base_/video_stage.py", "../_base_/encoders/clip_rn50.py"]
+recipe_name = "reswvl_o"
 
 stage1 = dict(config="reswvl_o_stage1")
 model = dict(

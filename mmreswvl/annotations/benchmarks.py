@@ -111,6 +111,11 @@ class BenchmarkFolder:
         numbers = PhaseNumbers(self.phases, TableOptions(), [track])
         return label_steps(track, numbers, None, sample_rate)
 
+    def all_recordings(self) -> list[Recording]:
+        places = [p for series in self.benchmark.series for p in (series.video, series.frames) if p]
+        found = (path for place in places for path in self.root.glob(place.format("*")))
+        return [Recording(path.stem, (path,)) for path in found]
+
     def exclusions(self) -> list[tuple[Recording, frozenset[int]]]:
         return []
 

@@ -51,6 +51,9 @@ class CaseSource(Protocol):
     def labels_of(self, name: str, sample_rate: float = 1) -> VideoLabels:
         """A case's labels as far as they go, for which no video is needed."""
 
+    def all_recordings(self) -> list[Recording]:
+        """Every recording that is there, in a split or not. No video is opened."""
+
     def exclusions(self) -> list[tuple[Recording, frozenset[int]]]:
         """Every recording that has excluded seconds, with those. No video is opened.
 

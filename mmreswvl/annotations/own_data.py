@@ -116,6 +116,9 @@ class OwnData:
     def patient_of(self, name: str) -> str:
         return group_of(name, self.tracks[name].facts.get("patient") if name in self.tracks else "")
 
+    def all_recordings(self) -> list[Recording]:
+        return list(self.recordings.values())
+
     def exclusions(self) -> list[tuple[Recording, frozenset[int]]]:
         keys = excluded_keys(self.options)
         excluded = {label for label in self.labels if label_key(label) in keys}

@@ -8,17 +8,20 @@ from importlib import import_module
 from mmreswvl import __version__
 from mmreswvl.errors import InputError
 
-# Each is a module here with `add_arguments(parser)` and `run(args)`. Only the one that was asked
-# for is imported, so commands that need no model start without torch.
+# Each is a module here with `add_arguments(parser)` and `run(args)`. They import what
+# does the work inside `run`, so that help and mistakes in flags cost no time.
 COMMANDS = {
     "demo": "run the whole pipeline on generated videos",
     "init": "check your own videos and spreadsheet, and write a config for them",
     "prepare": "check the data and extract frames",
     "train": "train both stages and score the test split",
     "test": "score a trained model",
+    "crossvalidate": "score every case once by a model that has not seen it",
     "sweep": "search the learning rates on validation and write the paper's table",
     "evaluate": "score anyone's prediction files",
     "predict": "turn recordings or a live feed into phases",
+    "info": "say what a model is, and how it was made and scored",
+    "features": "write a model's features of recordings as arrays",
     "export": "write a streaming ONNX model",
 }
 

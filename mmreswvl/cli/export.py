@@ -3,11 +3,11 @@
 import argparse
 from pathlib import Path
 
-from mmreswvl.inference.export import export_onnx
+from mmreswvl.cli.model_options import add_model_options, prepare_process
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", type=Path, help="a model.pth")
+    add_model_options(parser)
     parser.add_argument("out", type=Path, metavar="OUT.onnx", help="the graph to write")
     parser.add_argument(
         "--int8",
@@ -20,5 +20,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    prepare_process(args)
+    from mmreswvl.inference.export import export_onnx
+
     verdict = export_onnx(args.model, args.out, args.int8)
     print(f"Wrote {args.out}. {verdict}")

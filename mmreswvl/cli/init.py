@@ -6,7 +6,7 @@ from pathlib import Path
 
 from mmreswvl.cli.table_options import add_table_options, sample_rate, table_options
 from mmreswvl.errors import InputError
-from mmreswvl.onboarding.recipes import RECIPES
+from mmreswvl.onboarding.recipes import DEFAULT, RECIPES
 
 _SPLITS = ("train", "val", "test")
 
@@ -22,7 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--out", type=Path, required=True, metavar="D", help="folder for config.py and the run")
     add("--force", action="store_true", help="replace config.py, and keep the old one beside it")
-    add("--recipe", choices=RECIPES, help="default: from how often phases recur")
+    add("--recipe", choices=list(RECIPES), help=f"default: {DEFAULT}")
     add("--phases", nargs="+", metavar="PHASE", help="in order; default: by their usual time")
     add(
         "--sample-rate",
@@ -36,7 +36,23 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="store and learn frames labelled as out of body, which may show faces",
     )
-    group = parser.add_argument_group("splitting", "What is not given is drawn.")
+    add(
+        "--crop",
+        action=argparse.BooleanOptionalAction,
+        help=f"cut each recording to the endoscope's picture (default: with {DEFAULT})",
+    )
+    add(
+        "--blank",
+        nargs=4,
+        type=float,
+        action="append",
+        default=[],
+        metavar=("LEFT", "TOP", "RIGHT", "BOTTOM"),
+        help="black out an area, such as a name, in shares of the frame; may be repeated",
+    )
+    group = parser.add_argument_group(
+        "splitting", "What is not given is drawn; few cases are cross-validated instead."
+    )
     for split in _SPLITS:
         group.add_argument(
             f"--{split}", nargs="+", metavar="CASE", help="names, numbers or ranges: 1-40"
@@ -48,7 +64,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     # Imported here, so that --help is quick.
-    from mmreswvl.onboarding.config_file import CONFIG_NAME, PICTURE_NAME, write_project
+    from mmreswvl.onboarding.config_file import CACHE_NAME, CONFIG_NAME, PICTURE_NAME, write_project
+    from mmreswvl.onboarding.preview import write_preview
     from mmreswvl.onboarding.summary import describe
     from mmreswvl.onboarding.survey import survey
 
@@ -68,9 +85,13 @@ def run(args: argparse.Namespace) -> None:
         args.seed,
         args.sample_rate,
         args.keep_out_of_body,
+        args.crop,
+        args.blank,
     )
     backup = write_project(found, args.out)
     print(describe(found))
+    if preview := write_preview(found.cases, found.view, args.out / CACHE_NAME):
+        print(f"What the model will see: {preview}")
     if backup:
         print(f"The config that was there is now {backup}.")
     print(f"\nCheck the labels in {args.out / PICTURE_NAME}, then run:")

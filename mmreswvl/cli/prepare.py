@@ -3,7 +3,6 @@
 import argparse
 
 from mmreswvl.cli.config_options import CONFIG_HELP, add_config_options, configure
-from mmreswvl.engine.experiment import Experiment
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -12,9 +11,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    cfg = configure(args.config, args)
-    for split, videos in Experiment(cfg).prepare().items():
-        print(
-            f"{split}: {sum(video.frames.count for video in videos)} frames of {len(videos)} videos"
-        )
-    print(f"The frames are in {cfg.cache_dir}")
+    from mmreswvl.engine.runners import PhaseRunner
+
+    runner = PhaseRunner(configure(args.config, args))
+    for split, videos in runner.prepare().items():
+        print(f"{split}: {sum(len(v.labels) for v in videos)} frames of {len(videos)} videos")
+    print(f"The frames are in {runner.plan.cache_dirs[0]}")

@@ -3,7 +3,7 @@
 import argparse
 
 from mmreswvl.cli.config_options import CONFIG_HELP, add_config_options, build_runner, configure
-from mmreswvl.engine.config import switch_off_validation, switch_on_amp
+from mmreswvl.errors import InputError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -14,9 +14,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         nargs="?",
         const="auto",
         metavar="CHECKPOINT",
-        help="go on where the run in the work_dir stopped, or from a stage's last.pth",
+        help="also go on to more epochs, or from a stage's last.pth",
     )
-    parser.add_argument("--overwrite", action="store_true", help="replace a finished model")
+    parser.add_argument(
+        "--overwrite", action="store_true", help="start anew; a finished model is kept aside"
+    )
+    parser.add_argument(
+        "--from", dest="start_from", metavar="MODEL", help="start from a finished model.pth"
+    )
     parser.add_argument("--amp", action="store_true", help="train in mixed precision")
     parser.add_argument("--no-validate", action="store_true", help="keep each stage's last epoch")
     parser.add_argument(
@@ -28,17 +33,23 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    from mmreswvl.engine.configs import switch_off_validation, switch_on_amp
+
     cfg = configure(args.config, args)
     if args.resume:
         cfg.resume, cfg.load_from = True, None if args.resume == "auto" else args.resume
     if args.overwrite:
         cfg.overwrite = True
+    if args.start_from:
+        cfg.start_from = args.start_from
     if args.amp:
         switch_on_amp(cfg)
     if args.no_validate:
         switch_off_validation(cfg)
     if args.auto_scale_lr:
         cfg.auto_scale_lr.enable = True
+    if not isinstance(cfg.get("randomness") or {}, dict):
+        raise InputError(f"randomness is {cfg.randomness!r}; did you mean randomness.seed?")
     cfg.randomness = {"seed": None, **(cfg.get("randomness") or {})}
     if args.seed is not None:
         cfg.randomness.seed = args.seed

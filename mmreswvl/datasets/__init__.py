@@ -1,31 +1,35 @@
-"""Datasets and transforms, registered in MMAction2's `DATASETS` and `TRANSFORMS`."""
+"""Datasets, transforms and a sampler, registered in MMAction2's registries."""
 
-from mmreswvl.datasets.features import FeatureCache
+from mmreswvl import environment  # noqa: F401
+from mmreswvl.datasets.frame_transforms import LoadTokens, RandomAffineCrop
 from mmreswvl.datasets.phase_dataset import (
     AutoLaparoDataset,
     Cholec80Dataset,
-    LabelledVideo,
     M2CAI16Dataset,
     SurgicalPhaseDataset,
 )
-from mmreswvl.datasets.transforms import (
+from mmreswvl.datasets.sampler import CappedSampler
+from mmreswvl.datasets.video_transforms import (
     LoadFeatures,
     PackVideo,
-    RandomAffineCrop,
+    RandomStart,
     RandomTimeStretch,
+    ReverseTime,
     SampleVideo,
 )
 
 __all__ = [
     "AutoLaparoDataset",
+    "CappedSampler",
     "Cholec80Dataset",
-    "FeatureCache",
-    "LabelledVideo",
     "LoadFeatures",
+    "LoadTokens",
     "M2CAI16Dataset",
     "PackVideo",
     "RandomAffineCrop",
+    "RandomStart",
     "RandomTimeStretch",
+    "ReverseTime",
     "SampleVideo",
     "SurgicalPhaseDataset",
 ]

@@ -1,7 +1,7 @@
-"""Operations with one phase a second, served by frame (stage 1) or by whole video (stage 2)."""
+"""Operations with one phase a step, served by frame (stage 1) or by whole video (stage 2)."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -9,36 +9,22 @@ import numpy as np
 from mmaction.datasets import BaseActionDataset
 from mmaction.registry import DATASETS
 
-from mmreswvl.annotations import BENCHMARKS, EXCLUDED, UNLABELLED, CaseSource, OwnData, load_splits
-from mmreswvl.annotations.labels import MAX_MISMATCH_S
+from mmreswvl.annotations import BENCHMARKS, CaseSource, OwnData, load_splits
+from mmreswvl.datasets.purge import purge
+from mmreswvl.datasets.videos import FilmedVideo, LabelledVideo, extract_frames
 from mmreswvl.errors import InputError
-from mmreswvl.video import CachedFrames, FrameCache, Recording
+from mmreswvl.video import FrameCache, Recording
+from mmreswvl.video.cache_entry import discard_damaged, is_readable
+from mmreswvl.video.view import View
+
+DEFAULT_CACHE = "work_dirs/cache"
 
 
-@dataclass
-class LabelledVideo:
-    """A case whose frames are in the cache, with one label for each."""
-
-    recording: Recording
-    frames: CachedFrames
-    labels: np.ndarray
-
-    @property
-    def name(self) -> str:
-        return self.recording.name
-
-    def cached_frames(self) -> Iterator[np.ndarray]:
-        return map(self.frames.read, range(self.frames.count))
-
-    def exact_frames(self) -> Iterator[np.ndarray]:
-        """Decode the recording again, for the very pixels that `predict` sees."""
-        for frame, label in zip(self.recording.frames(), self.labels, strict=True):
-            yield np.zeros_like(frame) if label == EXCLUDED else frame
-
-
-def require_outside(data_root: str | Path, **folders: str | Path) -> None:
+def require_outside(data_root: Path | None, **folders: str | Path) -> None:
     """Refuse folders for writing that lie in the user's data."""
-    root = Path(data_root).expanduser().resolve()
+    if data_root is None:
+        return
+    root = data_root.resolve()
     for key, folder in folders.items():
         if Path(folder).expanduser().resolve().is_relative_to(root):
             raise InputError(
@@ -56,84 +42,97 @@ class SurgicalPhaseDataset(BaseActionDataset):
         pipeline: The transforms.
         split: "train", "val" or "test".
         splits: The videos of each split, by number or name. The benchmarks default to the paper's.
-        unit: "frame" gives one item a second, as stock rawframe transforms expect it. Unlabelled
-            seconds are items only with `test_mode`, and have a negative label. "video" gives one
+        unit: "frame" gives one item a step, as stock rawframe transforms expect it. Unlabelled
+            steps are items only with `test_mode`, and have a negative label. "video" gives one
             item an operation, whose label is an array.
         cache_dir: Where extracted frames go.
         phases, annotations: The phases' names and how to read the tables, as `mmreswvl init`
             writes them. The benchmarks need neither.
+        sample_rate: Steps a second.
+        field_of_view: `crop` and `blank`, as `View` takes them.
+        videos: What to serve, from a runner that has loaded it already.
     """
 
     benchmark: ClassVar[str | None] = None
 
     def __init__(
         self,
-        data_root: str | None,
+        data_root: str | None = None,
         pipeline: Sequence[Any] = (),
         split: str = "train",
         splits: Mapping[str, Any] | None = None,
         unit: str = "frame",
-        cache_dir: str = "work_dirs/cache",
+        cache_dir: str = DEFAULT_CACHE,
         phases: Sequence[str] | None = None,
         annotations: Mapping[str, Any] | None = None,
+        sample_rate: float = 1,
+        field_of_view: Mapping[str, Any] | None = None,
+        videos: Sequence[LabelledVideo] | None = None,
         **kwargs: Any,
     ) -> None:
-        if data_root is None:
-            raise InputError("data_root is not set; pass --cfg-options data_root=DIR")
         if unit not in ("frame", "video"):
             raise InputError(f"unit is {unit!r}; choose 'frame' or 'video'")
-        require_outside(str(data_root), cache_dir=str(cache_dir))
-        root = Path(str(data_root)).expanduser()
-        self.source: CaseSource
-        self.splits = dict(splits or {})
-        if self.benchmark is not None:
-            self.source = BENCHMARKS[self.benchmark].at(root)
-            self.splits = {**BENCHMARKS[self.benchmark].splits, **self.splits}
-        elif phases and annotations:
-            self.source = OwnData(root, phases, dict(annotations))
-        else:
-            raise InputError("SurgicalPhaseDataset needs phases and annotations; see mmreswvl init")
-        self.split, self.unit = split, unit
-        self.cache = FrameCache(Path(str(cache_dir)).expanduser())
-        metainfo = {"classes": list(self.source.phases)}
-        super().__init__("", list(pipeline), metainfo=metainfo, **kwargs)
+        self.root = None if data_root is None else Path(str(data_root)).expanduser()
+        require_outside(self.root, cache_dir=str(cache_dir))
+        self.cache_dir = Path(str(cache_dir)).expanduser()
+        self.view = View(sample_rate, **(field_of_view or {}))
+        self.phases = self.phases_given(phases, annotations)
+        self.annotations = annotations or {}
+        usual_splits = BENCHMARKS[self.benchmark].splits if self.benchmark else {}
+        self.splits = {**usual_splits, **(splits or {})}
+        self.split, self.unit, self._videos = split, unit, videos
+        super().__init__("", list(pipeline), metainfo={"classes": self.phases}, **kwargs)
 
-    def load_videos(self, wanted: Iterable[str]) -> dict[str, list[LabelledVideo]]:
-        """Check the wanted splits all together, then fill the frame cache for them."""
-        splits = load_splits(self.source, self.splits, wanted)
-        cases = [case for split in splits.values() for case in split]
-        excluded = [np.flatnonzero(case.labels == EXCLUDED).tolist() for case in cases]
-        cached = self.cache.fill([(c.recording, e) for c, e in zip(cases, excluded, strict=True)])
-        videos, problems = {}, []
-        for case, frames in zip(cases, cached, strict=True):
-            # A header can lie, so the decoded frames have the last word on the length.
-            shortfall = frames.count - len(case.labels)
-            labels = np.append(case.labels, [UNLABELLED] * shortfall)[: frames.count]
-            if abs(shortfall) > MAX_MISMATCH_S:
-                problems.append(
-                    f"{case.recording.parts[0]}: {frames.count} s could be decoded, "
-                    f"but its header and labels say {len(case.labels)} s"
-                )
-            elif labels.max() < 0:
-                problems.append(f"{case.name}: no second has a phase; take it out of the splits")
-            videos[case.name] = LabelledVideo(case.recording, frames, labels.astype(np.int64))
-        if problems:
-            raise InputError(*problems)
-        return {name: [videos[case.name] for case in split] for name, split in splits.items()}
+    @classmethod
+    def phases_given(cls, phases: Sequence[str] | None, annotations: object) -> list[str]:
+        """The phases of a dataset with these arguments. No file is read."""
+        if cls.benchmark is None and not (phases and annotations):
+            raise InputError("SurgicalPhaseDataset needs phases and annotations; see mmreswvl init")
+        if cls.benchmark is not None and (phases or annotations):
+            raise InputError(f"{cls.__name__} has its own phases and annotations, and takes none")
+        return list(BENCHMARKS[cls.benchmark].phases if cls.benchmark else map(str, phases or ()))
+
+    @cached_property
+    def source(self) -> CaseSource:
+        if self.root is None:
+            raise InputError("data_root is not set; pass --cfg-options data_root=DIR")
+        if self.benchmark is not None:
+            return BENCHMARKS[self.benchmark].at(self.root)
+        return OwnData(self.root, self.phases, self.annotations)
+
+    @cached_property
+    def labels_alone(self) -> CaseSource:
+        """A source for which no recording needs to be there."""
+        return self.source if self.benchmark else OwnData(None, self.phases, self.annotations)
+
+    def purge(self, cache_dir: Path) -> None:
+        """Remove from a cache what it holds of the seconds and areas that are hidden now."""
+        hidden: dict[Recording, frozenset[int]] = {}
+        if self.view.blank:
+            hidden = dict.fromkeys(self.source.all_recordings(), frozenset())
+        hidden.update(self.source.exclusions())
+        purge(cache_dir, list(hidden.items()), self.view.blank)
 
     def load_data_list(self) -> list[dict[str, Any]]:
-        items: list[dict[str, Any]] = []
-        for video in self.load_videos([self.split])[self.split]:
-            common = {"video_id": video.name, "frame_dir": str(video.frames.folder)}
-            if self.unit == "video":
-                items.append({**common, "frames_key": video.frames.key, "label": video.labels})
-            else:
-                items += [
-                    {**common, "timestamp": second, "label": label}
-                    for second, label in enumerate(video.labels.tolist())
-                    if label >= 0 or self.test_mode
-                ]
-        return items
+        videos, self._videos = self._videos, None  # Loaders copy their dataset.
+        if videos is None:
+            self.purge(self.cache_dir)
+            cases = load_splits(self.source, self.splits, [self.split], self.view.sample_rate)
+            videos = extract_frames(cases[self.split], FrameCache(self.cache_dir, self.view))
+        if self.unit == "video":
+            return [{"video_id": v.name, "label": v.labels, "source": v} for v in videos]
+        filmed = (video for video in videos if isinstance(video, FilmedVideo))
+        return [item for video in filmed for item in self._frame_items(video)]
+
+    def _frame_items(self, video: FilmedVideo) -> list[dict[str, Any]]:
+        common = {"video_id": video.name, "frame_dir": str(video.frames.folder)}
+        if video.tokens:
+            common["tokens"] = str(video.tokens)
+        return [
+            {**common, "timestamp": row * video.stride, "row": row, "label": label}
+            for row, label in enumerate(video.labels[:: video.stride].tolist())
+            if label >= 0 or self.test_mode
+        ]
 
     def get_data_info(self, idx: int) -> dict[str, Any]:
         info = super().get_data_info(idx)
@@ -143,6 +142,15 @@ class SurgicalPhaseDataset(BaseActionDataset):
             info.update(start_index=number, frame_inds=np.array([number]), total_frames=1)
             info.update(filename_tmpl="img_{:05}.jpg", num_clips=1, clip_len=1)
         return info
+
+    def prepare_data(self, idx: int) -> Any:
+        try:
+            return super().prepare_data(idx)
+        except Exception as error:  # Stock transforms fail in many ways on a damaged image.
+            info = self.get_data_info(idx)
+            if self.unit == "frame" and not is_readable(Path(info["frame_dir"]), info["timestamp"]):
+                raise discard_damaged(Path(info["frame_dir"])) from error
+            raise
 
 
 @DATASETS.register_module()

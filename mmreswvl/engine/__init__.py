@@ -1,7 +1,18 @@
-"""Runners and hooks. Importing this package registers every part of mmreswvl."""
+"""Training and testing. To follow a run, read in this order:
 
-from mmreswvl import compat, datasets, models  # noqa: F401
-from mmreswvl.engine.experiment import FrameStageRunner
-from mmreswvl.engine.two_stage import TwoStageRunner
+    runners        what `train` and `test` do, from top to bottom
+    plan           from one config to each stage's; `configs` loads it and `keys` checks it
+    run_directory  what in a work_dir is resumed, kept or replaced, judged by `provenance`
+    data           the checked cases and their frames, or `given_features`
+    fitting        stage 1, `features`, stage 2; each `stage` runs on mmengine with our `hooks`
+    finishing      from a fit and held-out guesses to `model.pth`
+    outputs        scores, predictions and reports
+
+`folds`, `crossvalidation` and `sweep` repeat fits. `machine` knows about devices and ranks.
+"""
+
+from mmreswvl import datasets, models  # noqa: F401
+from mmreswvl.engine import schedule  # noqa: F401
+from mmreswvl.engine.runners import FrameStageRunner, TwoStageRunner
 
 __all__ = ["FrameStageRunner", "TwoStageRunner"]

@@ -1,21 +1,15 @@
 """A stage's checkpoints: `last.pth` to resume from, and `best.pth`."""
 
-import hashlib
-import json
 import math
-import os
-from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import torch
 from mmaction.registry import HOOKS
-from mmengine import Config
 from mmengine.dist import is_main_process
 from mmengine.hooks import Hook
 from mmengine.runner import Runner
 
-from mmreswvl.datasets import LabelledVideo
 from mmreswvl.engine.hooks import stop_unless_finite
 from mmreswvl.errors import InputError
 from mmreswvl.files import atomic_write
@@ -24,42 +18,8 @@ from mmreswvl.models.weights import read_checkpoint
 LAST, BEST = "last.pth", "best.pth"
 
 
-def digest(value: Any) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()[:20]
-
-
-def provenance(cfg: Config, videos: Mapping[str, Sequence[LabelledVideo]]) -> dict[str, str]:
-    """Digest what a stage is trained from, so that a resumed run notices a change."""
-
-    def frame_sizes(video: LabelledVideo) -> list[int]:
-        # Unlike the cache's key, these stay the same when a dataset is copied to another disk.
-        return sorted(entry.stat().st_size for entry in os.scandir(video.frames.folder))
-
-    def of_videos(part: Any) -> str:
-        return digest({split: [part(video) for video in own] for split, own in videos.items()})
-
-    weights = Path(str(cfg.model.get("backbone", {}).get("pretrained"))).expanduser()
-    return {
-        "the videos": of_videos(frame_sizes),
-        "the labels": of_videos(lambda video: video.labels.tolist()),
-        "the model": digest(cfg.model),
-        "the encoder": cfg.get("encoder_key")
-        or (hashlib.sha256(weights.read_bytes()).hexdigest() if weights.is_file() else ""),
-        "the optimiser": digest(cfg.optim_wrapper.optimizer),
-    }
-
-
-def require_same_provenance(path: Path, found: Mapping[str, str], now: Mapping[str, str]) -> None:
-    if changed := [part for part in now if found.get(part) != now[part]]:
-        raise InputError(
-            f"cannot resume from {path}: {' and '.join(changed)} changed since it was written. "
-            "Undo the change, or start anew: in another --work-dir, or with --overwrite and "
-            "without --resume."
-        )
-
-
 def read_meta(path: Path) -> dict[str, Any]:
-    return read_checkpoint(path).get("meta", {})
+    return read_checkpoint(path, lazily=True).get("meta", {})
 
 
 @HOOKS.register_module()

@@ -1,5 +1,6 @@
 """Hooks that `StageRunner` adds to every stage."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -29,6 +30,20 @@ def stop_unless_finite(runner: Runner, finite: Tensor, what: str) -> None:
             f"{what} is not finite in epoch {runner.epoch + 1} of {runner.work_dir}; lower "
             "optim_wrapper.optimizer.lr (for stage 1, stage1.optim_wrapper.optimizer.lr)"
         )
+
+
+class StartHook(Hook):
+    """Calls a function once the stage is built and has its weights, before any other hook acts."""
+
+    priority = "HIGHEST"
+
+    def __init__(self, action: Callable[[nn.Module], None]) -> None:
+        self.action = action
+        self.has_run = False
+
+    def before_train(self, runner: Runner) -> None:
+        self.has_run = True
+        self.action(bare_model(runner))
 
 
 @HOOKS.register_module()

@@ -1,50 +1,94 @@
-"""What a test leaves in the work_dir."""
+"""Scores, predictions and reports of held-out videos."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
+from mmreswvl.engine.records import SCORES, replacing_outputs
 from mmreswvl.evaluation import score
+from mmreswvl.inference.readout import Guess, Readout
 from mmreswvl.log import logger
 from mmreswvl.reports import summary_table, write_json, write_predictions, write_report
 
+OFFLINE = "offline_prior"
 _TITLES = {
     "stage1": "Stage 1",
     "stage2": "Stage 2",
     "online_prior": "Stage 2 + prior",
-    "offline_prior": "Stage 2 + prior (offline)",
+    OFFLINE: "Stage 2 + prior (offline)",
 }
 
 
+@dataclass
+class Results:
+    """Each video's labels, and what each method says about it, (T, P)."""
+
+    phases: Sequence[str]
+    benchmark: str | None
+    sample_rate: float
+    labels: dict[str, np.ndarray] = field(default_factory=dict)
+    methods: dict[str, dict[str, np.ndarray]] = field(default_factory=dict)
+
+    def add(self, method: str, name: str, labels: np.ndarray, values: np.ndarray) -> None:
+        self.labels[name] = labels
+        self.methods.setdefault(method, {})[name] = values
+
+    def add_guess(self, guess: Guess, readout: Readout) -> None:
+        """Add a two-stage model's answer in each of its forms."""
+        forms = {
+            "stage1": guess.frame_scores,
+            "stage2": guess.online,
+            "online_prior": readout.with_prior(guess.online),
+            OFFLINE: readout.offline(guess.online, guess.reversed),
+        }
+        for method, values in forms.items():
+            if values is not None:
+                self.add(method, guess.name, guess.labels, values)
+
+    @property
+    def headline(self) -> str:
+        return "stage2" if "stage2" in self.methods else "stage1"
+
+    def predictions(self, method: str) -> dict[str, np.ndarray]:
+        return {name: values.argmax(1) for name, values in self.methods[method].items()}
+
+    def scores(self, method: str) -> dict[str, Any]:
+        predictions = self.predictions(method)
+        scores = score(self.labels, predictions, self.phases, self.benchmark, self.sample_rate)
+        if method == OFFLINE:
+            scores["protocol"] += "; offline, from the whole recording"
+        if method != "stage1":  # Its values only rank the phases.
+            sure = [p[self.labels[name] >= 0].max(1) for name, p in self.methods[method].items()]
+            scores["mean_confidence"] = round(100 * float(np.mean([s.mean() for s in sure])), 2)
+        return scores
+
+
 def write_outputs(
-    work_dir: Path,
-    labels: Mapping[str, np.ndarray],
-    methods: Mapping[str, Mapping[str, np.ndarray]],
-    headline: str,
-    phases: Sequence[str],
-    dataset: str | None,
-) -> None:
-    """Write and print the scores. The headline method's are at the top level of scores.json."""
-    scores = {key: score(labels, guesses, phases, dataset) for key, guesses in methods.items()}
-    others = {key: own for key, own in scores.items() if key != headline}
-    if "offline_prior" in others:
-        others["offline_prior"]["protocol"] += "; offline, from the whole recording"
-    write_json(work_dir / "scores.json", {**scores[headline], **others})
+    folder: Path, results: Results, facts: Mapping[str, Any], notes: Sequence[str]
+) -> dict[str, Any]:
+    """Write and print the scores, and return what scores.json holds.
 
-    for stale in work_dir.glob("predictions*/*.csv"):  # They may be of another test split.
-        if stale.parent.name in ("predictions", *(f"predictions_{key}" for key in _TITLES)):
-            stale.unlink()
-    for key, guesses in methods.items():
-        folder = "predictions" if key == headline else f"predictions_{key}"
-        write_predictions(work_dir / folder, guesses, phases)
-
-    def report(folder: Path, keys: list[str]) -> None:
-        titled = {_TITLES[key]: scores[key] for key in keys}
-        page = write_report(folder, labels, {_TITLES[k]: methods[k] for k in keys}, titled, phases)
-        logger.info("\n%s\n\nReport: %s", summary_table(titled), page)
-
-    # Offline scores have seen the future, so they never share a table with online ones.
-    if "offline_prior" in methods:
-        report(work_dir / "offline", ["offline_prior"])
-    report(work_dir, [key for key in methods if key != "offline_prior"])
+    That is the headline method's scores and the `facts`, with the other methods' under their keys.
+    """
+    scores = {method: results.scores(method) for method in results.methods}
+    others = {method: scores[method] for method in scores if method != results.headline}
+    record = {**scores[results.headline], **facts, "notes": list(notes), **others}
+    summaries = []
+    with replacing_outputs(folder) as fresh:
+        write_json(fresh / SCORES, record)
+        for method in results.methods:
+            name = "predictions" if method == results.headline else f"predictions_{method}"
+            predictions = results.predictions(method)
+            write_predictions(fresh / name, predictions, results.phases, results.sample_rate)
+        # Offline scores have seen the future, so they never share a table with online ones.
+        for place, is_offline in (("offline", True), ("", False)):
+            if methods := [method for method in scores if (method == OFFLINE) == is_offline]:
+                titled = {_TITLES[m]: {**scores[m], "notes": notes} for m in methods}
+                shown = {_TITLES[method]: results.predictions(method) for method in methods}
+                page = write_report(fresh / place, results.labels, shown, titled, results.phases)
+                summaries.append(f"{summary_table(titled)}\n\nReport: {folder / place / page.name}")
+    logger.info("\n%s", "\n\n".join(summaries))
+    return record

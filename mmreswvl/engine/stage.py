@@ -1,80 +1,137 @@
-"""mmengine's Runner, set up for one stage."""
+"""One stage on mmengine's Runner."""
 
-import copy
 import itertools
-import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import torch
-from mmaction.registry import OPTIM_WRAPPERS
+from mmaction.registry import DATASETS
 from mmengine import Config
 from mmengine.device import get_device
+from mmengine.dist import barrier
 from mmengine.logging import MMLogger
 from mmengine.model import MMDistributedDataParallel
-from mmengine.optim import OptimWrapper
-from mmengine.registry import FUNCTIONS
 from mmengine.runner import Runner
-from torch import nn
+from torch import Tensor, nn
+from torch.utils.data import DataLoader
 
-from mmreswvl.engine.checkpoints import StageCheckpointHook
-from mmreswvl.engine.config import dataset_config, loader_datasets
-from mmreswvl.engine.hooks import DeferredRuntimeInfoHook, EpochSeedHook, TrainingStatisticsHook
-from mmreswvl.models.frame_recognizers import use_channels_last
+from mmreswvl.datasets.videos import LabelledVideo
+from mmreswvl.engine import hooks
+from mmreswvl.engine.checkpoints import BEST, LAST, StageCheckpointHook, read_meta
+from mmreswvl.engine.configs import copy_of
+from mmreswvl.engine.machine import fit_to_machine
+from mmreswvl.engine.provenance import Provenance
+from mmreswvl.engine.run_directory import Start
+from mmreswvl.errors import InputError
+from mmreswvl.evaluation.metric import VideoPhaseMetric
+from mmreswvl.log import logger
+from mmreswvl.models.frame_encoder import use_channels_last
+from mmreswvl.models.weights import load_strictly, read_checkpoint, require_match
 
 # Runners of one name would share their logger and messages.
 _runner_numbers = itertools.count(1)
-# What mmengine says about its own workings, some of it at every checkpoint.
-_CHATTER = ('"FileClient"', '"HardDisk', "Distributed training is not", "Exp name", "Hooks will be")
+# What mmengine says about its own workings, some of it at every checkpoint or parameter.
+_CHATTER = (
+    *('"FileClient"', '"HardDisk', "Distributed training is not", "Exp name", "Hooks will be"),
+    *("paramwise_options", "backbone."),
+)
 
 
-@OPTIM_WRAPPERS.register_module()
-class CPUAmpOptimWrapper(OptimWrapper):
-    """Mixed precision on a CPU. bfloat16 has float32's range, so the loss needs no scaling."""
+@dataclass(frozen=True)
+class StageResult:
+    """The checkpoint that a stage hands on, and its validation score if it was validated."""
 
-    @contextmanager
-    def optim_context(self, model: nn.Module) -> Iterator[None]:
-        with super().optim_context(model), torch.autocast("cpu", torch.bfloat16):
-            yield
+    checkpoint: Path
+    score: float | None = None
 
 
-@FUNCTIONS.register_module()
-def keep_torch_worker_seed(worker_id: int) -> None:
-    """Leave a worker the seed that torch drew for this epoch; mmengine's is the same each epoch."""
+@dataclass(frozen=True)
+class Stage:
+    """A finished config, the folder that it runs in, and the videos of each of its splits."""
+
+    cfg: Config
+    folder: Path
+    dataset: Mapping[str, Any]
+    videos: Mapping[str, Sequence[LabelledVideo]]
+
+    def train(
+        self, start: Start, provenance: Provenance, on_start: Callable[[nn.Module], None]
+    ) -> None:
+        """Train to the last epoch. `on_start` gets the model just before the first step."""
+        cfg = copy_of(self.cfg)
+        cfg.update(test_cfg=None, test_dataloader=None, test_evaluator=None)
+        cfg.update(provenance=provenance, resume=start.checkpoint is not None)
+        cfg.randomness = {**(cfg.get("randomness") or {}), "seed": start.seed}
+        source = start.checkpoint or cfg.get("load_from")
+        cfg.load_from = None if source is None else str(source)
+        starting = hooks.StartHook(on_start)
+        try:
+            runner = _StageRunner.serving(self, cfg)
+            if source is not None:
+                weights = read_checkpoint(cfg.load_from, lazily=True)["state_dict"]
+                require_match(hooks.bare_model(runner), weights, source)
+            runner.register_hook(starting)
+            runner.train()
+        except (TypeError, KeyError, ValueError, AssertionError) as error:
+            if starting.has_run or isinstance(error, InputError):
+                raise
+            cause = " ".join(str(error).split())
+            raise InputError(f"{self.folder} cannot run with this config: {cause}") from error
+        barrier()
+
+    def result(self) -> StageResult:
+        if self.cfg.get("val_cfg") is None or not (self.folder / BEST).exists():
+            return StageResult(self.folder / LAST)
+        meta = read_meta(self.folder / BEST)
+        logger.info("%s: epoch %d is best on validation", self.folder, meta["epoch"])
+        return StageResult(self.folder / BEST, meta["score"])
+
+    def test(
+        self, weights: Mapping[str, Tensor], source: Path
+    ) -> tuple[dict[str, float], VideoPhaseMetric]:
+        """Run the test loop; return its scores, and the metric that holds its predictions."""
+        cfg = copy_of(self.cfg)
+        cfg.update(dict.fromkeys(["train_dataloader", "train_cfg", "optim_wrapper", "load_from"]))
+        cfg.update(dict.fromkeys(["val_dataloader", "val_cfg", "val_evaluator", "param_scheduler"]))
+        metrics = cfg.test_evaluator
+        metrics = list(metrics) if isinstance(metrics, list | tuple) else [metrics]
+        if not any(metric["type"] == VideoPhaseMetric.__name__ for metric in metrics):
+            metrics.append({"type": VideoPhaseMetric.__name__})
+        cfg.update(test_evaluator=metrics, resume=False)
+        runner = _StageRunner.serving(self, cfg)
+        load_strictly(hooks.bare_model(runner), weights, source)
+        results = runner.test()
+        found = (m for m in runner.test_evaluator.metrics if isinstance(m, VideoPhaseMetric))
+        return results, next(found)
 
 
-def _fit_to_machine(cfg: Config) -> None:
-    for split in ("train", "val", "test"):
-        if loader := cfg.get(f"{split}_dataloader"):
-            loader.num_workers = min(loader.get("num_workers", 0), os.cpu_count() or 1)
-            loader.setdefault("pin_memory", get_device() == "cuda")
-            loader.setdefault("worker_init_fn", {"type": keep_torch_worker_seed.__name__})
-    wrapper = cfg.get("optim_wrapper")
-    if wrapper and wrapper.get("type") == "AmpOptimWrapper" and get_device() == "cpu":
-        wrapper.type = CPUAmpOptimWrapper.__name__
-        wrapper.pop("loss_scale", None)
-        wrapper.pop("dtype", None)
+class _StageRunner(Runner):
+    """A Runner with our hooks, whose datasets serve a stage's videos."""
 
-
-class StageRunner(Runner):
-    """A Runner with our hooks, whose datasets take the data keys that the config says once."""
+    stage: Stage
 
     @classmethod
-    def from_cfg(cls, cfg: Config) -> "StageRunner":
-        # mmengine turns the config into text for every checkpoint, and yapf is slow at that.
-        cfg = Config(copy.deepcopy(cfg.to_dict()), filename=cfg.filename, format_python_code=False)
-        for dataset in loader_datasets(cfg):
-            dataset.update({**dataset_config(cfg), **dataset})
-        _fit_to_machine(cfg)
-        cfg.experiment_name = f"{cfg.get('experiment_name', 'run')}{next(_runner_numbers)}"
-        hooks = cfg.default_hooks
-        hooks.runtime_info = {"type": DeferredRuntimeInfoHook.__name__}
-        hooks.statistics = {"type": TrainingStatisticsHook.__name__}
-        hooks.epoch_seed = {"type": EpochSeedHook.__name__}
-        if (hooks.get("checkpoint") or {}).get("type") != StageCheckpointHook.__name__:
-            hooks.checkpoint = {"type": StageCheckpointHook.__name__}
-        return super().from_cfg(cfg)
+    def serving(cls, stage: Stage, cfg: Config) -> "_StageRunner":
+        fit_to_machine(cfg)
+        cfg.update(work_dir=str(stage.folder), experiment_name=f"stage_{next(_runner_numbers)}")
+        default_hooks = cfg.default_hooks
+        default_hooks.runtime_info = {"type": hooks.DeferredRuntimeInfoHook.__name__}
+        default_hooks.statistics = {"type": hooks.TrainingStatisticsHook.__name__}
+        default_hooks.epoch_seed = {"type": hooks.EpochSeedHook.__name__}
+        if (default_hooks.get("checkpoint") or {}).get("type") != StageCheckpointHook.__name__:
+            default_hooks.checkpoint = {"type": StageCheckpointHook.__name__}
+        runner = cls.from_cfg(cfg)
+        runner.stage = stage
+        return runner
+
+    def build_dataloader(self, dataloader: Any, **options: Any) -> DataLoader:
+        dataset = dataloader["dataset"]
+        if "split" in dataset:
+            served = {"videos": self.stage.videos[dataset["split"]]}
+            dataset = DATASETS.build({**self.stage.dataset, **dataset}, default_args=served)
+        return Runner.build_dataloader({**dataloader, "dataset": dataset}, **options)
 
     def wrap_model(self, model_wrapper_cfg: Any, model: nn.Module) -> nn.Module:
         use_channels_last(model)
@@ -85,14 +142,17 @@ class StageRunner(Runner):
             )
         return super().wrap_model(model_wrapper_cfg, model)
 
+    def dump_config(self) -> None:
+        """The log's folder has a copy. One here could replace the user's own config file."""
+
     def _log_env(self, env_cfg: dict[str, Any]) -> None:
-        """Log one line in place of several screens; the config is saved in the work_dir."""
+        """Log one line in place of several screens."""
         self.logger.info(
             f"{self.work_dir}: seed {self.seed}, torch {torch.__version__}, "
             f"{self.world_size} x {get_device()}"
         )
 
     def build_logger(self, *args: Any, **kwargs: Any) -> MMLogger:
-        logger = super().build_logger(*args, **kwargs)
-        logger.addFilter(lambda record: not str(record.msg).startswith(_CHATTER))
-        return logger
+        stage_logger = super().build_logger(*args, **kwargs)
+        stage_logger.addFilter(lambda record: not str(record.msg).startswith(_CHATTER))
+        return stage_logger

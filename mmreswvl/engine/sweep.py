@@ -1,6 +1,5 @@
 """The paper's protocol: pick each stage's rate on validation, only then score the test split."""
 
-import copy
 import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
@@ -9,14 +8,18 @@ from statistics import mean, stdev
 from typing import Any
 
 from mmengine import Config
-from mmengine.dist import is_main_process
 
-from mmreswvl.engine.experiment import StageResult
-from mmreswvl.engine.two_stage import TwoStageRunner
+from mmreswvl.engine.configs import with_options
+from mmreswvl.engine.machine import on_first_rank
+from mmreswvl.engine.run_directory import RunDirectory
+from mmreswvl.engine.runners import TwoStageRunner
+from mmreswvl.engine.stage import StageResult
 from mmreswvl.errors import DivergedError, InputError
 from mmreswvl.log import logger
+from mmreswvl.models.model_file import ModelFile
 from mmreswvl.reports import write_json, write_table
 
+_RATE = "optim_wrapper.optimizer.lr"
 _PHASE_METRICS = ("precision", "recall", "jaccard")
 
 
@@ -27,7 +30,9 @@ class Search:
     scores: dict[float, float | None] = field(default_factory=dict)
     rate: float | None = None
 
-    def run(self, rates: Sequence[float], train: Callable[[float], Any]) -> tuple[float, Any]:
+    def run(
+        self, rates: Sequence[float], train: Callable[[float], Any]
+    ) -> tuple[float, StageResult]:
         results: dict[float, StageResult] = {}
         for rate in rates:
             try:
@@ -66,23 +71,25 @@ def sweep(
     for name, cfg in configs.items():
         if cfg.get("runner_type") != "TwoStageRunner" or cfg.get("val_cfg") is None:
             raise InputError(f"{name}: a sweep needs a two-stage config with validation")
-        TwoStageRunner(cfg).check_data()
+        if cfg.get("folds") or not cfg.get("splits", {}).get("test"):
+            raise InputError(f"{name}: a sweep needs validation and test splits, and no folds")
+        TwoStageRunner(cfg).data.check("train", "val")
 
     trials: dict[str, list[Trial]] = {}
     problems = []
-    for name, cfg in configs.items():
-        trials[name] = []
-        rates = (stage1_rates, stage2_rates)
-        for seed in seeds:
-            trials[name].append(trial := Trial(seed))
-            try:
-                _run_trial(trial, cfg, work_dir / name / f"seed{seed}", *rates)
-            except DivergedError as error:
-                problems.append(f"{name}, seed {seed}: {error}")
-                continue
-            rates = ([trial.stage1.rate or 0], [trial.stage2.rate or 0])
-        if is_main_process():
-            _write_results(work_dir, trials)
+    with RunDirectory(work_dir).locked():
+        for name, cfg in configs.items():
+            trials[name] = []
+            rates = (stage1_rates, stage2_rates)
+            for seed in seeds:
+                trials[name].append(trial := Trial(seed))
+                try:
+                    _run_trial(trial, cfg, work_dir / name / f"seed{seed}", *rates)
+                except DivergedError as error:
+                    problems.append(f"{name}, seed {seed}: {error}")
+                    continue
+                rates = ([trial.stage1.rate or 0], [trial.stage2.rate or 0])
+            on_first_rank(lambda: _write_results(work_dir, trials))
     if problems:
         raise InputError(*problems)
 
@@ -94,38 +101,47 @@ def _run_trial(
     stage1_rates: Sequence[float],
     stage2_rates: Sequence[float],
 ) -> None:
-    def runner(name: str, rate_key: str, rate: float) -> TwoStageRunner:
-        cfg = copy.deepcopy(base)
-        settings = {"work_dir": str(folder / name), "resume": True, "randomness.seed": trial.seed}
-        cfg.merge_from_dict({**settings, rate_key: rate})
-        return TwoStageRunner(cfg)
+    settings: dict[str, Any] = {
+        "randomness": {**(base.get("randomness") or {}), "seed": trial.seed}
+    }
 
-    def stage1(rate: float) -> TwoStageRunner:
-        return runner(f"stage1_lr{rate:g}", "stage1.optim_wrapper.optimizer.lr", rate)
+    def runner_in(work_dir: Path, rate: Mapping[str, float]) -> TwoStageRunner:
+        return TwoStageRunner(with_options(base, {**settings, **rate, "work_dir": str(work_dir)}))
 
-    def stage2(rate: float) -> TwoStageRunner:
-        return runner(f"{after}stage2_lr{rate:g}", "optim_wrapper.optimizer.lr", rate)
+    def at_stage1_rate(rate: float) -> StageResult | None:
+        runner = runner_in(folder / f"stage1_lr{rate:g}", {f"stage1.{_RATE}": rate})
+        with runner.working_on("train", "val"):
+            return runner.fitter.train_stage1(runner.run.path / "stage1", runner.training_videos())
 
-    after = ""
-    if base.get("stage1") and not base.stage1.get("checkpoint"):
-        rate, encoder = trial.stage1.run(stage1_rates, lambda rate: stage1(rate).train_stage1())
-        after = f"stage1_lr{rate:g}/"
-    else:
-        encoder = stage2(stage2_rates[0]).train_stage1()
-    rate, _ = trial.stage2.run(stage2_rates, lambda rate: stage2(rate).train_stage2(encoder))
-    winner = stage2(rate)
-    winner.test(winner.model_path)
-    trial.work_dir = str(winner.work_dir)
+    def at_stage2_rate(rate: float) -> StageResult:
+        runner = runner_in(folder / f"stage2_lr{rate:g}", {_RATE: rate})
+        with runner.working_on("train", "val"):
+            fit = runner.fitter.train_stage2(runner.run.path, runner.training_videos(), encoder)
+            runner.publish(fit)
+        return fit.result
+
+    encoder: StageResult | None = None
+    if given := (base.get("stage1") or {}).get("checkpoint"):
+        encoder = StageResult(Path(given))
+    elif base.get("stage1") and base.get("features_dir") is None:
+        rate, encoder = trial.stage1.run(stage1_rates, at_stage1_rate)
+        folder /= f"stage1_lr{rate:g}"
+        settings[f"stage1.{_RATE}"] = rate
+    rate, _ = trial.stage2.run(stage2_rates, at_stage2_rate)
+    winner = runner_in(folder / f"stage2_lr{rate:g}", {_RATE: rate})
+    with winner.working_on("test"):
+        winner.score_own_model(ModelFile.load(winner.run.model))
+    trial.work_dir = str(winner.run.path)
 
 
 def _write_results(work_dir: Path, trials: Mapping[str, list[Trial]]) -> None:
-    record = {name: [asdict(trial) for trial in own] for name, own in trials.items()}
+    record = {name: [asdict(trial) for trial in runs] for name, runs in trials.items()}
     write_json(work_dir / "sweep.json", record)
     header = ["Config", "Accuracy", "Precision", "Recall", "Jaccard", "F1"]
     header += ["Stage 1 rate", "Stage 2 rate", "Test videos", "Seeds", "Accuracy SD over seeds"]
-    rows = [[name, *_cells(own, len(header) - 1)] for name, own in trials.items()]
+    rows = [[name, *_cells(runs, len(header) - 1)] for name, runs in trials.items()]
     caption = (
-        "Test split, in percent, as means over seeds. Strict protocol at 1 fps, absent phases "
+        "Test split, in percent, as means over seeds. Strict protocol, absent phases "
         "skipped; ± is over videos for accuracy and over phases for the others."
     )
     write_table(work_dir / "table", header, rows, caption)
@@ -156,5 +172,5 @@ def _cells(trials: list[Trial], count: int) -> list[str]:
         *("n/a" if rate is None else f"{rate:g}" for rate in rates),
         str(len(runs[0]["videos"])),
         str(len(runs)),
-        f"{stdev(each['mean'] for each in accuracies):.2f}" if len(runs) > 1 else "n/a",
+        f"{stdev(run['mean'] for run in accuracies):.2f}" if len(runs) > 1 else "n/a",
     ]

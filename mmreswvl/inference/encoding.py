@@ -1,6 +1,6 @@
 """Feeding frames to an encoder while the next ones are being decoded."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 
@@ -8,14 +8,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from mmreswvl.models import FrameEncoder
 
-
-def encode_frames(encoder: FrameEncoder, frames: Iterable[np.ndarray]) -> Iterator[Tensor]:
-    """Yield features (n, D) a batch at a time, in constant memory."""
+def in_batches(
+    encode: Callable[[Tensor], Tensor], inputs: Iterable[np.ndarray], on_cpu: bool
+) -> Iterator[Tensor]:
+    """Yield `encode` of the inputs, a batch at a time and in constant memory."""
     # A CPU is quickest on batches that fit its cache; a GPU needs large ones.
-    size = 8 if next(encoder.parameters()).is_cpu else 32
-    source = iter(frames)
+    size = 8 if on_cpu else 32
+    source = iter(inputs)
 
     def next_batch() -> list[np.ndarray]:
         return list(islice(source, size))
@@ -25,5 +25,5 @@ def encode_frames(encoder: FrameEncoder, frames: Iterable[np.ndarray]) -> Iterat
         while batch := pending.result():
             pending = reader.submit(next_batch)
             with torch.no_grad():
-                features = encoder.encode(torch.from_numpy(np.stack(batch)))
-            yield features
+                outputs = encode(torch.from_numpy(np.stack(batch)))
+            yield outputs

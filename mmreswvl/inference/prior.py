@@ -57,10 +57,14 @@ class WorkflowPrior:
     """The share of a phase's seconds (rows) that the model takes for each phase."""
     offline: Trust | None
     online: Trust | None
+    sample_rate: float = 1
+    """Steps a second of the labels and probabilities. All else here is by the second."""
 
     @classmethod
-    def fit(cls, labels: Iterable[np.ndarray], num_phases: int) -> "WorkflowPrior":
-        """Learn from each video's (T,) labels. Seconds with a negative label are passed over.
+    def fit(
+        cls, labels: Iterable[np.ndarray], num_phases: int, sample_rate: float = 1
+    ) -> "WorkflowPrior":
+        """Learn from each video's (T,) labels. Steps with a negative label are passed over.
 
         The trusts are only a guess until `tune` has set them.
         """
@@ -80,11 +84,14 @@ class WorkflowPrior:
         return cls(
             first=(first / len(runs)).tolist(),
             following=(changes / [[max(len(each), 1)] for each in visits]).tolist(),
-            mean_durations_s=[float((each if len(each) else durations).mean()) for each in visits],
+            mean_durations_s=[
+                float((steps if len(steps) else durations).mean() / sample_rate) for steps in visits
+            ],
             stages=[_count_stages(each) for each in visits],
             confusion=np.eye(num_phases).tolist(),
             offline=Trust(0.15, 1e-8),
             online=Trust(1.0, 1e-8),
+            sample_rate=sample_rate,
         )
 
     def tune(
@@ -155,7 +162,7 @@ class WorkflowPrior:
         if self.online is None:
             return second[0], state
         belief = self._observe(state, self._evidence(second, [self.online])[0, 0])
-        expected = belief @ self._moves + self.online.surprise
+        expected = belief @ self._moves + self._surprises([self.online])[0]
         return self._by_phase(belief).astype(second.dtype), expected
 
     def to_dict(self) -> dict[str, Any]:
@@ -179,8 +186,9 @@ class WorkflowPrior:
 
     @cached_property
     def _moves(self) -> np.ndarray:
-        """(S, S): the probability of going from one stage to another within a second."""
-        rates = np.minimum(np.divide(self.stages, self.mean_durations_s), 0.5)  # any stage can last
+        """(S, S): the probability of going from one stage to another within a step."""
+        rates = np.divide(self.stages, self.mean_durations_s) / self.sample_rate
+        rates = np.minimum(rates, 0.5)  # any stage can last
         exits = self._entries + self.stages - 1
         moves = np.diag(rates[self._phase_of][:-1], k=1)
         moves[exits] = 0
@@ -189,7 +197,7 @@ class WorkflowPrior:
 
     def _candidates(self) -> list[Trust]:
         """The trusts to try. Ties go to the first, which gives way to the model soonest."""
-        pull = -np.log(self._moves.diagonal().min())
+        pull = -np.log(self._moves.diagonal().min()) * self.sample_rate
         patience_s = {}
         for weight, surprise in product(_WEIGHTS, _SURPRISES):
             push = -weight * np.log(_FLOOR)
@@ -200,7 +208,12 @@ class WorkflowPrior:
     def _evidence(self, probabilities: np.ndarray, trusts: Sequence[Trust]) -> np.ndarray:
         """(T, C, P): how well each phase explains each second, under each of C trusts."""
         likelihoods = probabilities @ np.transpose(self.confusion) + _FLOOR
-        return np.exp([[trust.weight] for trust in trusts] * np.log(likelihoods)[:, None])
+        weights = [[trust.weight / self.sample_rate] for trust in trusts]
+        return np.exp(weights * np.log(likelihoods)[:, None])
+
+    def _surprises(self, trusts: Sequence[Trust]) -> np.ndarray:
+        """(C, 1): the probability of a jump within a step."""
+        return np.array([[trust.surprise / self.sample_rate] for trust in trusts])
 
     def _observe(self, expected: np.ndarray, evidence: np.ndarray) -> np.ndarray:
         belief = expected * evidence.take(self._phase_of, axis=-1)
@@ -208,7 +221,7 @@ class WorkflowPrior:
 
     def _forward(self, evidence: np.ndarray, trusts: Sequence[Trust]) -> np.ndarray:
         """(T, C, S): the belief in each stage given the past, under each of C trusts."""
-        surprises = np.array([[trust.surprise] for trust in trusts])
+        surprises = self._surprises(trusts)
         beliefs = np.empty((len(evidence), len(trusts), len(self._phase_of)))
         expected = self.init_state()
         for second, seen in enumerate(evidence):
@@ -220,7 +233,7 @@ class WorkflowPrior:
         self, beliefs: np.ndarray, evidence: np.ndarray, trusts: Sequence[Trust]
     ) -> None:
         """Weigh `beliefs`, in place, by how well each stage explains the later seconds."""
-        surprises = np.array([[trust.surprise] for trust in trusts])
+        surprises = self._surprises(trusts)
         future = np.ones(beliefs.shape[1:])
         for second in reversed(range(len(evidence))):
             beliefs[second] *= future
@@ -238,7 +251,8 @@ class WorkflowPrior:
         accuracy = scores["accuracy"]["mean"]
         jaccard = scores["absent_phases_skipped"]["jaccard"]["mean"]
         change_rate = np.mean([_change_rate(predictions[name], labels[name]) for name in names])
-        return accuracy, (accuracy + jaccard) / 2 - 100 * _CHANGE_COST_S * change_rate
+        cost = _CHANGE_COST_S * self.sample_rate
+        return accuracy, (accuracy + jaccard) / 2 - 100 * cost * change_rate
 
     def _checked(self, probabilities: np.ndarray) -> np.ndarray:
         array = np.asarray(probabilities)
@@ -275,7 +289,7 @@ def _confusion_shares(
 
 
 def _change_rate(output: np.ndarray, truth: np.ndarray) -> float:
-    """The changes of phase beyond those of the labels, per labelled second."""
+    """The changes of phase beyond those of the labels, per labelled step."""
     kept = truth >= 0
     made, needed = (int(np.count_nonzero(np.diff(side[kept]))) for side in (output, truth))
     return max(made - needed, 0) / int(kept.sum())

@@ -1,9 +1,10 @@
 """Encoders, heads, recognizers and the loss, registered in MMAction2's `MODELS`."""
 
-from mmreswvl import compat  # noqa: F401
+from mmreswvl import environment  # noqa: F401
 from mmreswvl.models.clip import CLIPImageEncoder
+from mmreswvl.models.frame_encoder import FrameEncoder
 from mmreswvl.models.frame_heads import CLIPPromptHead, LinearPhaseHead
-from mmreswvl.models.frame_recognizers import CLIPPromptRecognizer, FrameEncoder
+from mmreswvl.models.frame_recognizers import CLIPPromptRecognizer, FramePhaseRecognizer
 from mmreswvl.models.loss import MedianFrequencyLoss
 from mmreswvl.models.lstm import LSTMHead
 from mmreswvl.models.preprocessor import FramePreprocessor
@@ -19,6 +20,7 @@ __all__ = [
     "CausalTCNHead",
     "CausalTransformerHead",
     "FrameEncoder",
+    "FramePhaseRecognizer",
     "FramePreprocessor",
     "LSTMHead",
     "LinearPhaseHead",

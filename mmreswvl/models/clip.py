@@ -51,6 +51,15 @@ def clip_config(arch: Architecture) -> dict[str, Any]:
     return config
 
 
+def clip_normalisation(arch: Architecture, pretrained: str | None) -> tuple[Any, Any]:
+    """The mean and spread of pixels, from 0 to 1, of a tag's weights; OpenAI's for a file's."""
+    card = open_clip.get_pretrained_cfg(arch, pretrained or "") if isinstance(arch, str) else {}
+    return (
+        card.get("mean", open_clip.OPENAI_DATASET_MEAN),
+        card.get("std", open_clip.OPENAI_DATASET_STD),
+    )
+
+
 def _download(arch: Architecture, tag: str) -> Path:
     if not (isinstance(arch, str) and open_clip.get_pretrained_cfg(arch, tag)):
         raise InputError(f"pretrained={tag!r} is neither a file nor open_clip weights for {arch!r}")
@@ -58,11 +67,6 @@ def _download(arch: Architecture, tag: str) -> Path:
     if source.get("quick_gelu", False) != clip_config(arch).get("quick_gelu", False):
         twin = arch.removesuffix("-quickgelu") if "quickgelu" in arch else f"{arch}-quickgelu"
         raise InputError(f"the {tag!r} weights need arch={twin!r}, not {arch!r}")
-    if tuple(source["mean"]) != open_clip.OPENAI_DATASET_MEAN:
-        raise InputError(
-            f"the {tag!r} weights expect the mean {source['mean']} and the spread {source['std']}. "
-            "Give their file as `pretrained`, and those values times 255 to the data_preprocessor."
-        )
     try:
         return Path(open_clip.download_pretrained(source))
     except OSError as error:
@@ -83,7 +87,7 @@ def _read_weights(arch: Architecture, pretrained: str) -> dict[str, Tensor]:
                 # OpenAI's own .pt files are TorchScript archives.
                 if any(name.endswith("/constants.pkl") for name in archive.namelist()):
                     return torch.jit.load(path, map_location="cpu").state_dict()
-        return load_state_dict(str(path))
+        return load_state_dict(str(path), weights_only=True)
     except Exception as error:  # Each format has its own errors for a damaged file.
         raise InputError(f"{path}: not a readable file of CLIP weights") from error
 
@@ -126,8 +130,10 @@ class CLIPImageEncoder(BaseModule):
         pretrained: An open_clip tag or a file, read by `init_weights`. None leaves random weights.
     """
 
+    DEFAULT_ARCH, DEFAULT_WEIGHTS = "RN50-quickgelu", "openai"
+
     def __init__(
-        self, arch: Architecture = "RN50-quickgelu", pretrained: str | None = "openai"
+        self, arch: Architecture = DEFAULT_ARCH, pretrained: str | None = DEFAULT_WEIGHTS
     ) -> None:
         super().__init__()
         self.arch, self.pretrained = arch, pretrained
@@ -137,6 +143,8 @@ class CLIPImageEncoder(BaseModule):
         )
         if isinstance(self.visual, ModifiedResNet):
             self.visual.attnpool = OneQueryAttentionPool(self.visual.attnpool)
+        size = self.visual.image_size  # Some releases of open_clip keep one number.
+        self.image_size = (size, size) if isinstance(size, int) else tuple(size)
         self.visual.to(memory_format=torch.channels_last)
 
     def init_weights(self) -> None:
@@ -147,9 +155,9 @@ class CLIPImageEncoder(BaseModule):
 
     def forward(self, images: Tensor) -> Tensor:
         """Normalised (N, 3, H, W) to float32 (N, D, 1, 1)."""
-        if tuple(images.shape[-2:]) != tuple(self.visual.image_size):
+        if tuple(images.shape[-2:]) != self.image_size:
             raise InputError(
-                f"this CLIP takes images of {tuple(self.visual.image_size)} pixels, not "
+                f"this CLIP takes images of {self.image_size} pixels, not "
                 f"{tuple(images.shape[-2:])}; set model.data_preprocessor.size or the crop size"
             )
         features = self.visual(images.contiguous(memory_format=torch.channels_last))

@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from mmreswvl.errors import InputError
-from mmreswvl.models.clip import Architecture, CLIPTextEncoder
+from mmreswvl.models.clip import Architecture, CLIPImageEncoder, CLIPTextEncoder
 from mmreswvl.models.prompts import PhasePrompts, interpolation_weights
 
 
@@ -49,8 +49,8 @@ class CLIPPromptHead(_FrameHead):
     def __init__(
         self,
         num_classes: int,
-        arch: Architecture = "RN50-quickgelu",
-        pretrained: str | None = "openai",
+        arch: Architecture = CLIPImageEncoder.DEFAULT_ARCH,
+        pretrained: str | None = CLIPImageEncoder.DEFAULT_WEIGHTS,
         prompt: str = "ordinal",
         num_references: int | None = None,
         interpolation: str = "piecewise",

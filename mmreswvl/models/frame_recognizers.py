@@ -1,42 +1,94 @@
-"""Recognizers that look at one frame at a time."""
+"""Stage 1's recognizers, which look at one frame at a time."""
 
-import copy
 from collections.abc import Mapping
-from contextlib import nullcontext
 from typing import Any
 
 import torch
 from mmaction.models import Recognizer2D
 from mmaction.registry import MODELS
-from mmcv.cnn import fuse_conv_bn
-from torch import Tensor, nn
+from mmaction.structures import ActionDataSample
+from mmengine.model import BaseModel
+from torch import Tensor
 
 from mmreswvl.errors import InputError
+from mmreswvl.models.encoders import OpenCLIPAdapter, adapter_for
 from mmreswvl.models.weights import refuse_other_weights
-from mmreswvl.video import FRAME_SIZE
 
 
-def use_channels_last(model: nn.Module) -> None:
-    """Lay out the weights of 2D convolutions as CPUs and tensor cores like them best."""
-    for module in model.modules():
-        if isinstance(module, nn.Conv2d):
-            module.to(memory_format=torch.channels_last)
+@MODELS.register_module()
+class FramePhaseRecognizer(BaseModel):
+    """Any encoder that has an adapter, under a head that classifies its features.
+
+    Args:
+        backbone, data_preprocessor: As for `TemporalPhaseRecognizer`.
+        cls_head: A head as `Recognizer2D` takes it. Its `in_channels` follows from the backbone.
+        tuned_blocks: Train only this many last blocks of a vision transformer. The inputs may
+            then also be the tokens that enter them, (N, L, C). None trains the whole encoder.
+    """
+
+    def __init__(
+        self,
+        backbone: Mapping[str, Any],
+        cls_head: Mapping[str, Any],
+        data_preprocessor: Mapping[str, Any] | None = None,
+        tuned_blocks: int | None = None,
+    ) -> None:
+        adapter = adapter_for(backbone)
+        preprocessing = adapter.complete(data_preprocessor)
+        super().__init__(MODELS.build(preprocessing))
+        self.adapter, self.tuned_blocks = adapter, tuned_blocks
+        size = preprocessing["size"]
+        self.backbone = adapter.build(size)
+        self.backbone.eval()
+        with torch.no_grad():
+            width = adapter.embed(self.backbone, torch.zeros(1, 3, size, size)).shape[1]
+        self.backbone.train()
+        if tuned_blocks is not None:
+            self.backbone.requires_grad_(False)
+            for part in adapter.tunable_parts(self.backbone, tuned_blocks):
+                part.requires_grad_(True)
+        self.cls_head = MODELS.build({**cls_head, "in_channels": width})
+        self.register_load_state_dict_pre_hook(refuse_other_weights)
+
+    def init_weights(self) -> None:
+        """mmengine's would call the backbone's `init_weights`, with which timm draws new ones."""
+        self.adapter.load_weights(self.backbone)
+        self.cls_head.init_weights()
+
+    def forward(
+        self,
+        inputs: Tensor,
+        data_samples: list[ActionDataSample] | None = None,
+        mode: str = "tensor",
+    ) -> Any:
+        """Take images (N, frames, 3, H, W) or tokens; return logits, losses or predictions."""
+        if inputs.ndim == 3:
+            features = self.adapter.embed_tokens(self.backbone, inputs, self.tuned_blocks or 0)
+        else:
+            features = self.adapter.embed(self.backbone, inputs.flatten(0, 1))
+        maps, frames = features[:, :, None, None], len(features) // len(inputs)
+        if mode == "loss":
+            return self.cls_head.loss(maps, data_samples, num_segs=frames)
+        if mode == "predict":
+            return self.cls_head.predict(maps, data_samples, num_segs=frames)
+        return self.cls_head(maps, num_segs=frames)
 
 
 @MODELS.register_module()
 class CLIPPromptRecognizer(Recognizer2D):
-    """Stage 1: a `CLIPImageEncoder` and a `CLIPPromptHead` from the same CLIP model."""
+    """A `CLIPImageEncoder` and a `CLIPPromptHead` from the same CLIP model."""
 
     def __init__(
         self, backbone: Mapping[str, Any], cls_head: Mapping[str, Any], **kwargs: Any
     ) -> None:
-        if "CLIPImageEncoder" not in str(backbone["type"]):
+        clip = adapter_for(backbone)
+        if not isinstance(clip, OpenCLIPAdapter):
             raise InputError(
                 f"prompts need a CLIPImageEncoder, not {backbone['type']}; "
                 "for other backbones start from a 'conventional' config"
             )
-        clip = {key: backbone[key] for key in ("arch", "pretrained") if key in backbone}
-        super().__init__(backbone, {**clip, **cls_head}, **kwargs)
+        text_tower = {"arch": clip.arch, "pretrained": clip.pretrained}
+        super().__init__(backbone, {**text_tower, **cls_head}, **kwargs)
         self.register_load_state_dict_pre_hook(refuse_other_weights)
 
     def extract_feat(self, inputs: Tensor, *args: Any, **kwargs: Any) -> Any:
@@ -44,53 +96,3 @@ class CLIPPromptRecognizer(Recognizer2D):
         if inputs.ndim == 6:
             inputs = inputs.transpose(2, 3).flatten(1, 2).contiguous()
         return super().extract_feat(inputs, *args, **kwargs)
-
-
-class FrameEncoder(Recognizer2D):
-    """Any backbone that `Recognizer2D` takes, frozen, giving one feature vector a frame."""
-
-    def __init__(self, backbone: Mapping[str, Any], data_preprocessor: Mapping[str, Any]) -> None:
-        super().__init__(dict(backbone), data_preprocessor=dict(data_preprocessor))
-        self.precision = torch.float32
-        self.requires_grad_(False)
-        self.eval()
-        use_channels_last(self)
-
-    def train(self, mode: bool = True) -> "FrameEncoder":
-        """Stay in eval mode: batch norm would otherwise mix in other frames."""
-        return super().train(False)
-
-    def encode(self, frames: Tensor) -> Tensor:
-        """RGB uint8 (N, H, W, 3) to float32 (N, D)."""
-        images = self.data_preprocessor.normalise(frames.permute(0, 3, 1, 2))
-        reduced = self.precision != torch.float32
-        with torch.autocast(images.device.type, self.precision) if reduced else nullcontext():
-            maps, _ = self.extract_feat(images[:, None], stage="backbone")
-        return maps.float().mean((2, 3))
-
-    def probe(self) -> Tensor:
-        """Encode a fixed test picture, giving (D,)."""
-        ramp = torch.arange(FRAME_SIZE * FRAME_SIZE * 3) % 251
-        return self.encode(ramp.to(torch.uint8).view(1, FRAME_SIZE, FRAME_SIZE, 3))[0]
-
-    def folded(self) -> "FrameEncoder":
-        """Return a faster equal, with batch norm folded into the convolutions where that is exact.
-
-        mmcv folds by the order of the layers alone, which misleads it on some backbones.
-        """
-        expected = self.probe()
-        try:
-            folded = fuse_conv_bn(copy.deepcopy(self)).requires_grad_(False)
-            error = (folded.probe() - expected).norm()
-        except RuntimeError:
-            return self
-        return folded if error <= 1e-3 * expected.norm() else self
-
-    def reduced(self, precision: torch.dtype) -> "FrameEncoder":
-        """Return a copy that computes in float16 or bfloat16. Its features differ a little."""
-        encoder = copy.deepcopy(self)
-        encoder.precision = precision
-        for module in encoder.modules():
-            if isinstance(module, nn.Conv2d):  # Autocast would convert them for every batch.
-                module.to(precision)
-        return encoder

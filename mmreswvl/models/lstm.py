@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import torch
 from mmaction.registry import MODELS
 from torch import Tensor, nn
 
@@ -28,5 +29,7 @@ class LSTMHead(TemporalHead):
         return [(self.lstm.hidden_size,)] * 2
 
     def advance(self, x: Tensor, time_s: Tensor, memory: State) -> tuple[list[Tensor], State]:
-        outputs, (hidden, cell) = self.lstm(x, (memory[0][None], memory[1][None]))
+        # Most CPUs have no LSTM kernel for bfloat16.
+        with torch.autocast("cpu", enabled=False):
+            outputs, (hidden, cell) = self.lstm(x.float(), (memory[0][None], memory[1][None]))
         return [self.output(outputs)], (hidden[0], cell[0])

@@ -14,7 +14,8 @@ from torch.nn import functional as F
 class FramePreprocessor(BaseDataPreprocessor):
     """Resizes RGB frames to `size` and normalises them, on the model's device.
 
-    `mean` and `std` are on the scale of 0 to 255, and are saved with the weights.
+    `mean` and `std` are on the scale of 0 to 255, and are saved with the weights. Our runners and
+    recognizers fill in the encoder's own values for whatever a config leaves out.
     """
 
     mean: Tensor
@@ -38,5 +39,7 @@ class FramePreprocessor(BaseDataPreprocessor):
         clips = data["inputs"]
         if not isinstance(clips, Tensor):
             clips = torch.stack(clips)
+        if clips.ndim == 3:  # Cached tokens (N, L, C), which are past all preprocessing.
+            return {**data, "inputs": clips.to(self.mean.device).float()}
         images = self.normalise(clips.flatten(0, 1))
         return {**data, "inputs": images.unflatten(0, clips.shape[:2])}

@@ -5,6 +5,7 @@ from abc import abstractmethod
 from collections.abc import Iterable
 from typing import Any
 
+import numpy as np
 import torch
 from mmaction.models import BaseHead
 from mmaction.structures import ActionDataSample
@@ -17,7 +18,7 @@ _TIME_GAIN = 8  # At the spread of one feature, time would go unnoticed among a 
 
 
 class TemporalHead(BaseHead):
-    """A causal model from one feature vector a second to phase logits.
+    """A causal model from one feature vector a step to phase logits.
 
     A subclass gives `memory_shapes` and `advance`. Whole videos, chunks, live steps and the ONNX
     graph all run that one `advance`, with a state of fixed size that the caller owns.
@@ -25,13 +26,15 @@ class TemporalHead(BaseHead):
     Args:
         num_classes: The number of phases, P.
         in_channels: The length of a feature vector, D.
-        elapsed_time: Add the logarithm of the seconds since the start as one more input.
-        smoothing: The weight of MS-TCN's penalty on changes from one second to the next.
+        elapsed_time: Add the logarithm of the steps since the start as one more input.
+        smoothing: The weight of MS-TCN's penalty on changes from one step to the next.
     """
 
     feature_mean: Tensor
     feature_std: Tensor
     log_time_mean: Tensor
+    temperature: Tensor
+    """Divides the logits, except in the loss. It is set on held-out cases after training."""
 
     def __init__(
         self,
@@ -47,6 +50,8 @@ class TemporalHead(BaseHead):
         self.register_buffer("log_time_mean", torch.zeros(()))
         self.register_buffer("feature_mean", torch.zeros(in_channels))
         self.register_buffer("feature_std", torch.ones(in_channels))
+        self.register_buffer("temperature", torch.ones(()))
+        self.register_load_state_dict_pre_hook(_uncalibrated_unless_stated)
 
     @abstractmethod
     def memory_shapes(self) -> list[tuple[int, ...]]:
@@ -58,7 +63,7 @@ class TemporalHead(BaseHead):
         and the next memory."""
 
     def state_shapes(self) -> list[tuple[int, ...]]:
-        """The state is the number of seconds so far, then the memory."""
+        """The state is the number of steps so far, then the memory."""
         return [(1,), *self.memory_shapes()]
 
     def fit_standardisation(self, videos: Iterable[Tensor]) -> None:
@@ -77,7 +82,7 @@ class TemporalHead(BaseHead):
         self.feature_std.copy_(std.clamp(min=max(0.02 * float(mean_square.mean().sqrt()), 1e-6)))
 
     def init_state(self, batch_size: int = 1) -> State:
-        """Return the state before a video's first second. It is all zeros."""
+        """Return the state before a video's first step. It is all zeros."""
         return tuple(self.feature_mean.new_zeros(batch_size, *s) for s in self.state_shapes())
 
     def _run(self, x: Tensor, state: State) -> tuple[list[Tensor], State]:
@@ -90,12 +95,12 @@ class TemporalHead(BaseHead):
         return stages, (time_s[:, -1:] + 1, *memory)
 
     def extend(self, x: Tensor, state: State) -> tuple[Tensor, State]:
-        """Take the next seconds (N, T, D); return their logits (N, T, P) and the next state."""
+        """Take the next steps (N, T, D); return their logits (N, T, P) and the next state."""
         stages, state = self._run(x, state)
-        return stages[-1], state
+        return stages[-1] / self.temperature, state
 
     def step(self, x: Tensor, state: State) -> tuple[Tensor, State]:
-        """Take one second (N, D); return its logits (N, P) and the next state."""
+        """Take one step (N, D); return its logits (N, P) and the next state."""
         logits, state = self.extend(x[:, None], state)
         return logits[:, 0], state
 
@@ -103,20 +108,33 @@ class TemporalHead(BaseHead):
         """Whole videos (N, T, D) to logits (N, T, P). Padding at the end changes nothing."""
         return self.extend(x, self.init_state(len(x)))[0]
 
+    @torch.no_grad()
+    def probabilities(self, features: Tensor, backwards: bool = False) -> np.ndarray:
+        """One video (T, D) to (T, P), in its own order even when it is read `backwards`."""
+        features = features.to(self.feature_mean.device)
+        logits = self(features.flip(0)[None]).flip(1) if backwards else self(features[None])
+        return logits[0].float().softmax(-1).cpu().numpy()
+
     def loss(
         self, feats: Tensor, data_samples: list[ActionDataSample], **kwargs: Any
     ) -> dict[str, Tensor]:
-        """Average the stages' losses over the labelled seconds."""
+        """Average the stages' losses over the labelled steps."""
         labels = pad_sequence([sample.gt_label for sample in data_samples], True, -1)
         labelled = labels >= 0
         stages = [logits.float() for logits in self._run(feats, self.init_state(len(feats)))[0]]
-        losses = {"loss_cls": [self.loss_cls(each[labelled], labels[labelled]) for each in stages]}
+        losses = {"loss_cls": [self.loss_cls(out[labelled], labels[labelled]) for out in stages]}
         if self.smoothing:
-            losses["loss_smooth"] = [self.smoothing * _unrest(each, labelled) for each in stages]
+            losses["loss_smooth"] = [self.smoothing * _flicker(out, labelled) for out in stages]
         return {name: torch.stack(values).mean() for name, values in losses.items()}
 
 
-def _unrest(logits: Tensor, labelled: Tensor) -> Tensor:
+def _uncalibrated_unless_stated(
+    head: TemporalHead, weights: dict[str, Tensor], prefix: str, *_: object
+) -> None:
+    weights.setdefault(f"{prefix}temperature", torch.ones(()))
+
+
+def _flicker(logits: Tensor, labelled: Tensor) -> Tensor:
     """The mean squared change of log-probabilities between neighbours, each capped at 16."""
     logs = logits.log_softmax(-1)
     changes = (logs[:, 1:] - logs[:, :-1].detach()).square().clamp(max=16).mean(-1)

@@ -10,8 +10,7 @@ from mmengine.model import BaseModel
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from mmreswvl.errors import InputError
-from mmreswvl.models.frame_recognizers import FrameEncoder
+from mmreswvl.models.frame_encoder import FrameEncoder
 from mmreswvl.models.weights import refuse_other_weights
 
 FRAMES_PER_BATCH = 16
@@ -25,8 +24,9 @@ class TemporalPhaseRecognizer(BaseModel):
 
     Args:
         cls_head: A `TemporalHead`. With a backbone, its `in_channels` can be left out.
-        backbone: Any backbone that `Recognizer2D` takes. Without one, only features are accepted.
-        data_preprocessor: The backbone's `FramePreprocessor`.
+        backbone: Any encoder that has an adapter. Without one, only features are accepted.
+        data_preprocessor: The backbone's `FramePreprocessor`; by default its own values.
+        tuned_blocks: How many of the backbone's last blocks differ from the pretrained ones.
     """
 
     def __init__(
@@ -34,14 +34,13 @@ class TemporalPhaseRecognizer(BaseModel):
         cls_head: Mapping[str, Any],
         backbone: Mapping[str, Any] | None = None,
         data_preprocessor: Mapping[str, Any] | None = None,
+        tuned_blocks: int | None = None,
     ) -> None:
         super().__init__()
         if backbone is not None:
-            if data_preprocessor is None:
-                raise InputError("a backbone needs a data_preprocessor with its mean and std")
-            self.encoder = FrameEncoder(backbone, data_preprocessor)
+            self.encoder = FrameEncoder(backbone, data_preprocessor, tuned_blocks)
             if "in_channels" not in cls_head:
-                cls_head = {**cls_head, "in_channels": len(self.encoder.probe())}
+                cls_head = {**cls_head, "in_channels": self.encoder.width}
         self.cls_head = MODELS.build(dict(cls_head))
         self.register_load_state_dict_pre_hook(refuse_other_weights)
 

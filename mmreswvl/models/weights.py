@@ -1,36 +1,28 @@
 """Reading weights, such that a wrong file is an error. mmengine would warn and go on."""
 
+import hashlib
+import zipfile
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from mmengine.runner.checkpoint import CheckpointLoader
+import torch
 from torch import Tensor, nn
 
 from mmreswvl.errors import InputError
+from mmreswvl.safe_loading import load_safely
 
-_WEIGHT_SOURCES = {
-    "cache_dir",
-    "checkpoint_path",
-    "init_cfg",
-    "pretrained",
-    "pretrained_cfg",
-    "pretrained_cfg_overlay",
-    "weights",
-}
+# Older files lack these, and the modules fill them in.
+_OPTIONAL = ("num_batches_tracked", "cls_head.temperature")
 
 
-def without_weight_sources(backbone: Mapping[str, Any]) -> dict[str, Any]:
-    """Return a backbone's config without the keys that name files or start downloads."""
-    return {key: value for key, value in backbone.items() if key not in _WEIGHT_SOURCES}
-
-
-def read_checkpoint(path: str | Path) -> dict[str, Any]:
-    """Load a checkpoint with torch's safe loader."""
-    if not Path(path).expanduser().is_file():
+def read_checkpoint(path: str | Path, lazily: bool = False) -> dict[str, Any]:
+    """Load a checkpoint with torch's safe loader; if `lazily`, each tensor only once it is used."""
+    file = Path(path).expanduser()
+    if not file.is_file():
         raise InputError(f"{path}: no such file")
     try:
-        checkpoint = CheckpointLoader.load_checkpoint(str(path), "cpu", logger="silent")
+        checkpoint = load_safely(file, mmap=lazily and zipfile.is_zipfile(file))
     except Exception as error:  # Unpickling a damaged file can raise nearly anything.
         raise InputError(
             f"{path}: not a readable checkpoint. It is cut off, damaged, another kind of file, "
@@ -41,11 +33,24 @@ def read_checkpoint(path: str | Path) -> dict[str, Any]:
     return checkpoint
 
 
+def weights_digest(weights: Mapping[str, Tensor]) -> str:
+    """A short name for these very values."""
+    digest = hashlib.sha256()
+    for tensor in weights.values():
+        digest.update(tensor.detach().cpu().reshape(-1).view(torch.uint8).numpy().data)
+    return digest.hexdigest()[:20]
+
+
+def with_prefix(weights: Mapping[str, Tensor], prefix: str) -> dict[str, Tensor]:
+    """The tensors of one part, under the names that the part itself gives them."""
+    return {k.removeprefix(prefix): v for k, v in weights.items() if k.startswith(prefix)}
+
+
 def require_match(module: nn.Module, weights: Mapping[str, Tensor], source: str | Path) -> None:
     """Raise unless `weights` holds the tensors of `module`, all of them and no others."""
 
     def shapes(tensors: Mapping[str, Tensor]) -> dict[str, tuple[int, ...]]:
-        return {k: tuple(v.shape) for k, v in tensors.items() if "num_batches_tracked" not in k}
+        return {k: tuple(v.shape) for k, v in tensors.items() if not k.endswith(_OPTIONAL)}
 
     wanted, found = shapes(module.state_dict()), shapes(weights)
     faults = {
@@ -74,5 +79,4 @@ def refuse_other_weights(
     module: nn.Module, weights: Mapping[str, Tensor], prefix: str, *_: object
 ) -> None:
     """A pre-hook of `load_state_dict` that makes even mmengine's loading strict."""
-    own = {k.removeprefix(prefix): v for k, v in weights.items() if k.startswith(prefix)}
-    require_match(module, own, "the checkpoint")
+    require_match(module, with_prefix(weights, prefix), "the checkpoint")

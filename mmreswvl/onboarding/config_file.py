@@ -5,12 +5,13 @@ import textwrap
 from collections.abc import Mapping
 from pathlib import Path
 
-from mmreswvl.onboarding.recipes import FROZEN, FROZEN_OFFER, RECIPES
+from mmreswvl.onboarding.recipes import RECIPES, STAGE1_EPOCHS
 from mmreswvl.onboarding.survey import Survey
 from mmreswvl.reports import draw_ribbons
 from mmreswvl.reports.formats import write_text
 
 CONFIG_NAME = "config.py"
+CACHE_NAME = "cache"
 PICTURE_NAME = "labels.png"
 _WIDTH = 100
 
@@ -18,7 +19,7 @@ _WIDTH = 100
 def write_project(survey: Survey, folder: Path) -> Path | None:
     """Write the config and the picture. Returns where a config that was there is kept."""
     ribbons = {case.name: {"Labels": case.labels} for case in survey.cases}
-    draw_ribbons([folder / PICTURE_NAME], ribbons, survey.phases, survey.sample_rate)
+    draw_ribbons([folder / PICTURE_NAME], ribbons, survey.phases, survey.view.sample_rate)
     config = folder / CONFIG_NAME
     backup = _back_up(config) if config.exists() else None
     write_text(config, _config_text(survey, folder.absolute()))
@@ -37,20 +38,24 @@ def _back_up(config: Path) -> Path:
 def _config_text(survey: Survey, folder: Path) -> str:
     """Users' text appears only in string literals, never in a comment."""
     annotations = {"path": survey.data.path, **survey.data.options.to_dict()}
-    rate = f"sample_rate = {survey.sample_rate}  # Frames a second that the model sees."
+    view, stage1 = survey.view, []
+    if epochs := STAGE1_EPOCHS.get(survey.recipe):
+        stage1 = [f"stage1 = dict(train_cfg=dict(max_epochs={epochs}))  # Tunes the encoder."]
     lines = [
         "# Written by `mmreswvl init`. Run it with `mmreswvl train`.",
         'custom_imports = dict(imports=["mmreswvl"])',
         'runner_type = "TwoStageRunner"',
         "",
         *_comment(f"Fills in all that this file leaves unsaid. One of {', '.join(RECIPES)}."),
-        *_comment(f"Chosen: {survey.recipe_reason}."),
-        *_comment(f"{FROZEN_OFFER} Then delete the `stage1` line.") * survey.offers_frozen,
+        "# If you change it, delete the `stage1` line below.",
         f"recipe = {_literal(survey.recipe)}",
-        *([] if survey.sample_rate == 1 else [rate]),
+        f"sample_rate = {view.sample_rate}  # Frames a second that the model sees.",
+        "# Areas to blank are [left, top, right, bottom], in shares of the frame from 0 to 1.",
+        f"field_of_view = dict(crop={view.crop}, blank={[list(area) for area in view.blank]})",
+        "flip_is_harmless = False  # Set it to True if no phase is told by left from right.",
         "",
         f"data_root = {_literal(survey.data.root)}  # Only read.",
-        f"cache_dir = {_literal(folder / 'cache')}  # Frames and features; safe to delete.",
+        f"cache_dir = {_literal(folder / CACHE_NAME)}  # Frames and features; safe to delete.",
         f"work_dir = {_literal(folder / 'run')}  # The model, its scores and the report.",
         "",
         "dataset = dict(",
@@ -69,9 +74,9 @@ def _config_text(survey: Survey, folder: Path) -> str:
         "splits = dict(",
         *(_split_lines(split, names) for split, names in survey.splits.items()),
         ")",
+        f"folds = {survey.folds}  # Cross-validate on the training cases, then train on them all.",
         "",
-        *["stage1 = dict(train_cfg=dict(max_epochs=50))  # Fine-tunes the encoder on frames."]
-        * (survey.recipe != FROZEN),
+        *stage1,
         "optim_wrapper = dict(optimizer=dict(lr=5e-4))  # A bare key means stage 2.",
     ]
     return "\n".join(lines) + "\n"
@@ -82,6 +87,8 @@ def _comment(text: str) -> list[str]:
 
 
 def _split_lines(split: str, names: list[str]) -> str:
+    if not names:
+        return f"    {split}=[],"
     lines = [f"    {split}=["]
     for at, name in enumerate(names, start=1):
         item = _literal(name) + ("]," if at == len(names) else ", ")

@@ -12,6 +12,9 @@ from mmreswvl.errors import InputError
 SPLITS = ("train", "val", "test")
 _SHARE_OF_EACH_HELD_OUT = 0.2
 _ATTEMPTS = 50
+FEW_PATIENTS = 12
+"""Up to this many, none can be spared for validation or a test."""
+MAX_FOLDS = 5
 
 
 def split_cases(
@@ -22,6 +25,7 @@ def split_cases(
 ) -> dict[str, list[str]]:
     """Keep the given splits, and draw the others from the remaining patients.
 
+    With few of them, all train, and the split that is not given stays empty: see `count_folds`.
     A drawn training split holds every phase that the remaining patients have.
     """
     split_of = {name: split for split, names in given.items() for name in names}
@@ -41,6 +45,8 @@ def split_cases(
             }
 
     missing = [split for split in SPLITS if split not in given]
+    if "val" in missing and (not free if "train" in given else 1 < len(free) <= FEW_PATIENTS):
+        missing = ["train"] if free else []
     if len(free) < len(missing):
         raise InputError(
             f"{len(free)} cases or patients are too few to fill {', '.join(missing)}: "
@@ -51,7 +57,19 @@ def split_cases(
     return {split: [c.name for c in cases if split_of.get(c.name) == split] for split in SPLITS}
 
 
+def count_folds(splits: Mapping[str, Sequence[str]], patients: Mapping[str, str]) -> int | None:
+    """The folds that stand in for a validation split, if there is none."""
+    if splits["val"]:
+        return None
+    groups = {group_of(name, patients.get(name)) for name in splits["train"]}
+    if len(groups) < 2:
+        raise InputError("one case or patient is too few: training needs two, to know its worth")
+    return min(len(groups), MAX_FOLDS)
+
+
 def _draw(phases: Mapping[str, set[int]], splits: list[str], seed: int) -> dict[str, list[str]]:
+    if splits == ["train"]:
+        return {"train": list(phases)}
     if "train" not in splits:
         order = _shuffled(phases, f"{seed}")
         return {split: order[at :: len(splits)] for at, split in enumerate(splits)}

@@ -8,7 +8,7 @@ import numpy as np
 from mmreswvl.annotations.names import some
 from mmreswvl.annotations.tracks import Track
 from mmreswvl.onboarding.phases import steps_per_phase
-from mmreswvl.onboarding.recipes import FROZEN, FROZEN_OFFER
+from mmreswvl.onboarding.recipes import RECIPES
 from mmreswvl.onboarding.survey import Survey
 from mmreswvl.reports.formats import one_line
 
@@ -26,8 +26,7 @@ def describe(survey: Survey) -> str:
         *_phase_table(survey),
         "",
         f"Split: {sizes}; {survey.split_reason}.",
-        f"Recipe: {survey.recipe}; {survey.recipe_reason}.",
-        *[f"{FROZEN_OFFER} Add --recipe {FROZEN}."] * survey.offers_frozen,
+        f"Recipe: {survey.recipe}; {RECIPES[survey.recipe]}.",
         *(
             f"Excluded: {label!r}, whose frames may show faces, and are never stored. "
             "To keep them, add --keep-out-of-body."
@@ -55,7 +54,7 @@ def _case_table(survey: Survey) -> list[str]:
     split_of = {name: split for split, names in survey.splits.items() for name in names}
     rows = [["Case", "Files", "Length", "Labelled", "Excluded", "Split"]]
     for case in survey.cases:
-        minutes, seconds = divmod(round(len(case.labels) / survey.sample_rate), 60)
+        minutes, seconds = divmod(round(len(case.labels) / survey.view.sample_rate), 60)
         rows.append(
             [
                 case.name,
@@ -71,7 +70,7 @@ def _case_table(survey: Survey) -> list[str]:
 
 def _phase_table(survey: Survey) -> list[str]:
     steps = np.array([steps_per_phase([c.labels], len(survey.phases)) for c in survey.cases])
-    seconds = steps / survey.sample_rate
+    seconds = steps / survey.view.sample_rate
     rows = [["Phase", "Seconds", "Share", "Cases"]]
     for phase, per_case in zip(survey.phases, seconds.T, strict=True):
         share = f"{100 * per_case.sum() / seconds.sum():.1f} %"

@@ -15,8 +15,9 @@ from mmreswvl.annotations.phase_numbers import MAX_PHASES, excluded_keys
 from mmreswvl.annotations.problems import Problems
 from mmreswvl.errors import InputError
 from mmreswvl.onboarding import phases as phase_names
-from mmreswvl.onboarding.recipes import FEW_TRAINING_CASES, FROZEN, choose_recipe
-from mmreswvl.onboarding.splits import split_cases
+from mmreswvl.onboarding.recipes import DEFAULT
+from mmreswvl.onboarding.splits import count_folds, split_cases
+from mmreswvl.video.view import View
 
 _SPLIT_SPELLINGS = {"training": "train", "valid": "val", "validation": "val", "testing": "test"}
 
@@ -31,15 +32,11 @@ class Survey:
     splits: dict[str, list[str]]
     split_reason: str
     recipe: str
-    recipe_reason: str
+    folds: int | None
     warnings: list[str]
-    sample_rate: float
+    view: View
     out_of_body: list[str]
     """The labels that were excluded without being asked for."""
-
-    @property
-    def offers_frozen(self) -> bool:
-        return self.recipe != FROZEN and len(self.splits["train"]) < FEW_TRAINING_CASES
 
 
 def survey(
@@ -52,8 +49,13 @@ def survey(
     seed: int = 0,
     sample_rate: float = 1,
     keep_out_of_body: bool = False,
+    crop: bool | None = None,
+    blank: Sequence[Sequence[float]] = (),
 ) -> Survey:
-    """Check everything, and choose the phases' order, the splits and the recipe unless given."""
+    """Check everything, and choose the phases' order and the splits unless given."""
+    recipe = recipe or DEFAULT
+    view = View(sample_rate, recipe == DEFAULT if crop is None else crop, blank)
+    view.field_of_view()  # It checks the areas to blank.
     data = OwnData(videos.absolute(), phases, {"path": annotations.absolute(), **options.to_dict()})
     out_of_body = []
     if not keep_out_of_body:
@@ -71,17 +73,20 @@ def survey(
     patients = {name: track.facts.get("patient", "") for name, track in data.tracks.items()}
     try:
         chosen = split_cases(cases, patients, given, seed)
+        folds = count_folds(chosen, patients)
     except InputError as error:
         raise InputError(*error.problems, *look_alikes) from None
     drawn = f"drawn by {'patient' if any(patients.values()) else 'case'} with seed {seed}"
     split_reason = {0: drawn, 3: "as given"}.get(len(given), f"partly given, the rest {drawn}")
+    if folds:
+        kept = "as given, and " if given else "the cases are few, so none is held out; "
+        split_reason = f"{kept}{folds}-fold cross-validation takes the place of validation"
 
     train = [case.labels for case in cases if case.name in chosen["train"]]
     for phase in np.flatnonzero(phase_names.steps_per_phase(train, len(phases)) == 0):
         warnings.append(f"{phases[phase]!r} has no second in training, so cannot be learned")
     if unused := [c.name for c in cases if not any(c.name in names for names in chosen.values())]:
         warnings.append(f"in no split: {', '.join(unused)}")
-    recipe, reason = (recipe, "as asked") if recipe else choose_recipe(train)
     return Survey(
         data,
         phases,
@@ -89,9 +94,9 @@ def survey(
         chosen,
         split_reason,
         recipe,
-        reason,
+        folds,
         warnings,
-        sample_rate,
+        view,
         out_of_body,
     )
 
@@ -108,6 +113,8 @@ def _load_cases(data: OwnData, sample_rate: float) -> tuple[list[Case], list[str
     for name in filter(data.tracks.__contains__, data.recordings):
         with problems.collect():
             cases.append(data.load(name, sample_rate))
+            if sample_rate > 1 and data.recordings[name].is_frame_folder:
+                raise InputError(f"{name}: a folder of frames has one a second, not {sample_rate}")
     problems.raise_if_any()
 
     left_out = {

@@ -1,6 +1,7 @@
 """Frames from recordings: sampling by timestamp, the frame cache and live feeds."""
 
-from mmreswvl.video.cache import CachedFrames, FrameCache
+from mmreswvl.video.cache import FrameCache
+from mmreswvl.video.cache_entry import CachedFrames
 from mmreswvl.video.discovery import find_recordings
 from mmreswvl.video.live import LiveFeed, LiveFrame, follow
 from mmreswvl.video.pixels import FRAME_SIZE, shrink

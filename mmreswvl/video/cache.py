@@ -1,9 +1,6 @@
-"""The 1 fps frame cache, in MMAction2's rawframe layout."""
+"""The frame cache, in MMAction2's rawframe layout."""
 
-import hashlib
-import json
 import logging
-import math
 import os
 import shutil
 import threading
@@ -13,45 +10,38 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
 from filelock import FileLock, Timeout
 from PIL import Image
 from tqdm import tqdm
 
 from mmreswvl.errors import InputError
-from mmreswvl.video.pixels import FRAME_SIZE, read_image
+from mmreswvl.files import PRIVATE_FILE, digest, make_private_folder, open_private
+from mmreswvl.video.cache_entry import (
+    JPEG_QUALITY,
+    CachedFrames,
+    Manifest,
+    entry_key,
+    image_path,
+    open_entry,
+    place_of,
+    stat_images,
+)
 from mmreswvl.video.recording import Recording
+from mmreswvl.video.view import View
 
-FORMAT = 1  # raise it whenever the same source would give other images
-JPEG_QUALITY = 97
-COUNT_FILE = "count.txt"
 LOCK_POLL_S = 0.1
+PREVIEW_NAME = "view.png"
+"""The sheet that `init` leaves beside the frames."""
 
 logger = logging.getLogger("mmreswvl")
-
-
-@dataclass(frozen=True)
-class CachedFrames:
-    """One recording's frames on disk. `key` changes whenever they would."""
-
-    key: str
-    folder: Path
-    count: int
-
-    def path(self, second: int) -> Path:
-        return _image_path(self.folder, second)
-
-    def read(self, second: int) -> np.ndarray:
-        """The RGB uint8 frame (256, 256, 3) of a second."""
-        return read_image(self.path(second))
 
 
 @dataclass(frozen=True)
 class _Job:
     key: str
     recording: Recording
-    excluded: frozenset[int]
-    seconds: int
+    excluded_s: frozenset[int]
+    steps: int
 
 
 class _Cancelled(Exception):
@@ -61,55 +51,54 @@ class _Cancelled(Exception):
 class FrameCache:
     """Frames under `cache_dir/frames`, which any number of processes may fill at once."""
 
-    def __init__(self, cache_dir: str | os.PathLike[str]) -> None:
+    def __init__(self, cache_dir: str | os.PathLike[str], view: View | None = None) -> None:
         self.root = Path(cache_dir) / "frames"
+        self.view = view or View()
 
     def fill(
         self, items: Sequence[tuple[Recording, Collection[int]]], workers: int | None = None
     ) -> list[CachedFrames]:
-        """Extract the recordings that are not cached yet, with their excluded seconds in black.
+        """Extract the recordings that are absent or damaged, with their excluded seconds in black.
 
         Every sound recording is finished before one InputError names all the others.
         """
         keys = []
-        jobs: dict[str, _Job] = {}
+        found: dict[str, CachedFrames | None] = {}
+        jobs: list[_Job] = []
         problems: list[str] = []
         for recording, seconds in items:
-            excluded = frozenset(map(int, seconds))
+            excluded_s = frozenset(map(int, seconds))
             try:
-                keys.append(key := _key(recording, excluded))
-                if key not in jobs and not self._find(key):
-                    jobs[key] = _Job(key, recording, excluded, math.ceil(recording.duration_s()))
+                keys.append(key := entry_key(recording, excluded_s, self.view))
+                if key not in found:
+                    found[key] = open_entry(self.root / key)
+                    if found[key] is None:
+                        steps = self.view.count_steps(recording)
+                        jobs.append(_Job(key, recording, excluded_s, steps))
             except InputError as error:
                 problems += error.problems
         if jobs:
-            problems += self._run(list(jobs.values()), workers or _usable_cores())
+            problems += self._run(jobs, workers or _usable_cores())
         if problems:
             raise InputError(*problems)
-        return [self._load(key) for key in keys]
+        return [found[key] or self._open_new(key) for key in keys]
 
-    def _load(self, key: str) -> CachedFrames:
-        folder = self.root / key
-        return CachedFrames(key, folder, int((folder / COUNT_FILE).read_text()))
-
-    def _find(self, key: str) -> bool:
-        try:
-            frames = self._load(key)
-        except (FileNotFoundError, ValueError):
-            return False
-        return frames.path(0).exists() and frames.path(frames.count - 1).exists()
+    def _open_new(self, key: str) -> CachedFrames:
+        if frames := open_entry(self.root / key):
+            return frames
+        raise InputError(f"{self.root / key} was changed or removed while this run used it")
 
     def _lock(self, key: str) -> FileLock:
-        return FileLock(self.root / f"{key}.lock")
+        return FileLock(self.root / f"{key}.lock", mode=PRIVATE_FILE)
 
     def _run(self, jobs: list[_Job], workers: int) -> list[str]:
         """Work through the jobs on threads, which die with the process and so orphan no lock."""
-        self.root.mkdir(parents=True, exist_ok=True)
+        make_private_folder(self.root)
         self._remove_leftovers()
         problems: dict[str, tuple[str, ...]] = {}
         cancelled = threading.Event()
         counting = threading.Lock()
-        total = sum(job.seconds for job in jobs)
+        total = sum(job.steps for job in jobs)
         bar = tqdm(desc="Extracting frames", total=total, unit="frame", mininterval=1)
 
         def advance(frames: int) -> None:
@@ -121,8 +110,8 @@ class FrameCache:
         def attempt(job: _Job) -> bool:
             try:
                 with self._lock(job.key).acquire(timeout=0):
-                    if self._find(job.key):
-                        advance(job.seconds)
+                    if open_entry(self.root / job.key):
+                        advance(job.steps)
                     else:
                         self._extract(job, advance)
             except Timeout:
@@ -132,7 +121,7 @@ class FrameCache:
             return True
 
         # The longest go first, so that no core is left alone with one at the end.
-        waiting = sorted(jobs, key=lambda job: -job.seconds)
+        waiting = sorted(jobs, key=lambda job: -job.steps)
         with bar, ThreadPoolExecutor(workers) as pool:
             try:
                 while waiting:
@@ -148,15 +137,26 @@ class FrameCache:
         partial = folder.with_suffix(".partial")
         for stale in (folder, partial):
             shutil.rmtree(stale, ignore_errors=True)
-        partial.mkdir()
+        make_private_folder(partial)
         try:
-            count = 0
-            for frame in job.recording.frames():
-                image = Image.fromarray(np.zeros_like(frame) if count in job.excluded else frame)
-                image.save(_image_path(partial, count), quality=JPEG_QUALITY, subsampling="4:4:4")
+            count, missing = 0, []
+            for picture in self.view.pictures(job.recording, job.excluded_s):
+                with open_private(image_path(partial, count)) as file:
+                    image = Image.fromarray(picture.pixels)
+                    image.save(file, "JPEG", quality=JPEG_QUALITY, subsampling="4:4:4")
+                if picture.missing:
+                    missing.append(count)
                 count += 1
                 advance(1)
-            (partial / COUNT_FILE).write_text(str(count))
+            Manifest(
+                place=place_of(job.recording),
+                excluded_s=sorted(job.excluded_s),
+                blank=[list(area) for area in self.view.blank],
+                count=count,
+                last_s=(count - 1) / self.view.sample_rate,
+                missing=missing,
+                stamp=digest(stat_images(partial, count)),
+            ).write(partial)
             partial.rename(folder)
         finally:
             shutil.rmtree(partial, ignore_errors=True)
@@ -167,24 +167,6 @@ class FrameCache:
         for partial in self.root.glob("*.partial"):
             with suppress(Timeout), self._lock(partial.stem).acquire(timeout=0):
                 shutil.rmtree(partial, ignore_errors=True)
-
-
-def _image_path(folder: Path, second: int) -> Path:
-    return folder / f"img_{second + 1:05d}.jpg"
-
-
-def _key(recording: Recording, excluded: frozenset[int]) -> str:
-    try:
-        stats = [file.stat() for file in recording.files()]
-    except OSError as error:
-        raise InputError(f"{error.filename}: {error.strerror}") from error
-    made_from = [
-        [FORMAT, FRAME_SIZE, JPEG_QUALITY],
-        [str(part.resolve()) for part in recording.parts],
-        [(stat.st_size, stat.st_mtime_ns) for stat in stats],
-        sorted(excluded),
-    ]
-    return hashlib.sha256(json.dumps(made_from).encode()).hexdigest()[:20]
 
 
 def _usable_cores() -> int:

@@ -16,7 +16,7 @@ from mmreswvl.models.model_file import ModelFile
 from mmreswvl.video import Recording
 
 _context = multiprocessing.get_context("forkserver")
-_context.set_forkserver_preload(["mmreswvl", "matplotlib.figure", "scipy.stats"])
+_context.set_forkserver_preload(["mmreswvl.engine", "matplotlib.figure", "scipy.stats"])
 
 
 def start_training(project, log, flags=(), options=(), die_in=None, environment=None, **where):
@@ -60,15 +60,15 @@ def _arm(moment):
         file.flush()
 
     if moment == "extraction":
-        frames = Recording.frames
+        frames = Recording.steps
 
-        def die_in_video_3(recording):
-            for second, frame in enumerate(frames(recording)):
+        def die_in_video_3(recording, *settings):
+            for second, frame in enumerate(frames(recording, *settings)):
                 if recording.name == "video03" and second == 5:
                     os.kill(os.getpid(), signal.SIGKILL)
                 yield frame
 
-        Recording.frames = die_in_video_3
+        Recording.steps = die_in_video_3
         os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])  # One video at a time.
     elif moment == "stage 1":
         _die_at(5, CLIPPromptHead, "loss_by_feat")  # In the second epoch.

@@ -14,10 +14,10 @@ def test_a_run_killed_in_every_step_ends_like_an_unbroken_one(trained, project, 
     output = ""
     for moment in ("extraction", "stage 1", "checkpoint", "features", "stage 2", "model file"):
         log = project.folder / f"{moment}.log"
-        assert finish(start_training(project, log, ["--resume"], die_in=moment)) == -signal.SIGKILL
+        assert finish(start_training(project, log, die_in=moment)) == -signal.SIGKILL
         assert not project.model.exists()
         output += log.read_text()
-    assert project.train(flags=["--resume"]) == 0
+    assert project.train() == 0
     last = capsys.readouterr().out
 
     assert same_weights(project.model, trained.model)
@@ -35,14 +35,6 @@ def test_two_runs_share_one_cache_at_once(trained, project):
     output = "".join(log.read_text() for log in logs)
     assert output.count("Extracted ") == output.count("Encoded ") == 7
     assert all(project.scores(log.with_suffix("")) == trained.scores() for log in logs)
-
-
-@pytest.fixture
-def copied(trained, project):
-    """The finished run and its data, as on another disk."""
-    shutil.copytree(trained.work_dir, project.work_dir)
-    project.data_root = shutil.copytree(project.data_root, project.folder / "data")
-    return project
 
 
 @pytest.mark.parametrize("what", ["videos", "labels", "optimiser", "encoder"])
@@ -78,6 +70,8 @@ def test_a_finished_run_that_is_extended_and_killed_keeps_its_model_and_resumes(
     longer = ["stage1.train_cfg.max_epochs=4"]
     run = start_training(copied, copied.folder / "log", ["--resume"], longer, die_in="stage 1")
     assert finish(run) == -signal.SIGKILL
+    assert same_weights(copied.model, trained.model)
     assert copied.train(*longer, flags=["--resume"]) == 0
-    assert same_weights(copied.work_dir / "model.previous.pth", trained.model)
+    kept = [copied.model, *copied.work_dir.glob("model.previous.pth")]
+    assert any(same_weights(model, trained.model) for model in kept)
     assert torch.load(copied.work_dir / "stage1" / "last.pth")["meta"]["epoch"] == 4

@@ -18,7 +18,8 @@ def test_init_then_train_with_gaps_and_excluded_seconds(project):
         rows += [f"{name};open;0:00:01;0:00:05", f"{name};face;0:00:05;0:00:06"]
         rows += [f"{name};<close>;0:00:08;0:00:11"]
     (project.folder / "table.csv").write_text("\n".join(rows), "utf-8")
-    assert main(["init", "recordings", "table.csv", "--out", "study", "--exclude", "face"]) == 0
+    flags = ["--exclude", "face", "--recipe", "reswvl_o", "--val", "Fall 2ä"]
+    assert main(["init", "recordings", "table.csv", "--out", "study", *flags]) == 0
 
     quick = [option for option in project.options() if option.startswith(("model", "stage1"))]
     assert (

@@ -10,7 +10,7 @@ import torch
 from mmengine import Config
 
 from mmreswvl.cli import main
-from mmreswvl.engine.config import stage1_config
+from mmreswvl.engine.plan import plan
 from tests.runs import ROOT, Project, frame_phases, same_weights, write_dataset, write_video
 
 STAGE1 = str(ROOT / "configs" / "stage1" / "reswvl_o_cholec80_stage1.py")
@@ -50,14 +50,14 @@ def test_the_papers_configs_train_both_stages(tmp_path, layouts, tiny_clip, meth
 @pytest.mark.parametrize(("method", "dataset"), PAPER)
 def test_the_papers_configs_have_its_settings(method, dataset):
     second = Config.fromfile(ROOT / "configs" / f"{method}_{dataset}.py")
-    first = stage1_config(second)
+    first = plan(second).stage1
     sizes = {"cholec80": [32, 8, 40], "autolaparo": [10, 4, 7], "m2cai16": [20, 7, 14]}
-    assert [len(first.splits[split]) for split in ("train", "val", "test")] == sizes[dataset]
+    assert [len(second.splits[split]) for split in ("train", "val", "test")] == sizes[dataset]
     assert (first.train_cfg.max_epochs, second.train_cfg.max_epochs) == (50, 25)
     prompts = {"reswvl_o": "ordinal", "reswvl_i": "independent", "conventional": None}
     assert first.model.cls_head.get("prompt") == prompts[method]
     alone = Config.fromfile(ROOT / "configs" / "stage1" / f"{method}_{dataset}_stage1.py")
-    assert alone.model.backbone == first.model.backbone and alone.splits == first.splits
+    assert alone.model.backbone == first.model.backbone and alone.splits == second.splits
 
 
 @pytest.mark.parametrize("dataset", ["cholec80", "autolaparo", "m2cai16"])
@@ -92,7 +92,8 @@ def test_test_and_evaluate_give_trains_figures(trained, project):
 def test_stage1s_scores_and_encoder_are_those_of_its_best_epoch(trained, project):
     best = trained.work_dir / "stage1" / "best.pth"
     assert project.test(best, config=STAGE1, two_stages=False) == 0
-    assert project.scores() == trained.scores()["stage1"]
+    assert trained.scores()["stage1"].items() <= project.scores().items()
+    assert project.scores()["checkpoint"]["file"] == "best.pth"
 
     first, final = torch.load(best), torch.load(trained.model)["state_dict"]
     assert first["meta"]["score"] == max(logged(best.parent, "phase/jaccard"))
@@ -134,6 +135,9 @@ def test_another_encoder_or_preprocessing_gets_its_own_features(trained, project
         assert project.train(*options, flags=["--overwrite"]) == 0
         assert capsys.readouterr().out.count("Encoded ") == encoded
     assert not (project.work_dir / "stage1").exists()
+    assert (
+        len(list(project.work_dir.glob("previous/*/model.pth"))) == 2
+    )  # The second was the first.
 
 
 def test_all_bad_input_is_listed_before_any_work(project, capsys):

@@ -163,7 +163,7 @@ def test_a_cut_off_foreign_or_newer_file_is_named(trained, tmp_path):
         (lambda: path.write_text("a note"), "another kind of file"),
         (lambda: torch.save({"weight": torch.zeros(2)}, path), "not a checkpoint"),
         (lambda: torch.save({"state_dict": {}}, path), "not a finished mmreswvl model"),
-        (lambda: torch.save({**content, "mmreswvl_format": 2}, path), "Upgrade"),
+        (lambda: torch.save({**content, "mmreswvl_format": 3}, path), "Upgrade"),
     ]
     for write, cause in faults:
         write()

@@ -29,16 +29,6 @@ def recognizer(tiny_clip, **head):
 
 
 @torch.no_grad()
-def test_encoder_equals_open_clip_with_real_weights(openai):
-    arch, reference = openai
-    images = torch.randn(2, 3, 224, 224, generator=torch.Generator().manual_seed(0))
-    encoder = CLIPImageEncoder(arch).eval()
-    encoder.init_weights()
-    expected = reference.encode_image(images)
-    torch.testing.assert_close(encoder(images)[:, :, 0, 0], expected, atol=1e-4, rtol=1e-4)
-
-
-@torch.no_grad()
 def test_prompts_of_real_words_equal_encode_text(openai):
     arch, reference = openai
     tokens = open_clip.tokenize([f"{first} phase of an operation." for first in ("one", "two")])

@@ -15,7 +15,6 @@ from PIL import Image
 from mmreswvl.annotations import BENCHMARKS, Case, OwnData, load_splits, read_label_set
 from mmreswvl.cli import main
 from mmreswvl.onboarding.phases import look_alikes, usual_order
-from mmreswvl.onboarding.recipes import choose_recipe
 from mmreswvl.onboarding.splits import split_cases
 from mmreswvl.video import Recording
 from tests.annotations.fixtures import write, write_frames, write_rows
@@ -55,7 +54,8 @@ def labels_of(config):
     """What training gets from a config, by name."""
     phases = config.dataset.phases
     data = OwnData(Path(config.data_root), phases, config.dataset.annotations)
-    cases = itertools.chain(*load_splits(data, config.splits, ["train", "val", "test"]).values())
+    used = [split for split, names in config.splits.items() if names]
+    cases = itertools.chain(*load_splits(data, config.splits, used).values())
     return {case.name: [phases[n] if n >= 0 else n for n in case.labels] for case in cases}
 
 
@@ -64,13 +64,12 @@ def test_from_a_folder_and_a_table_to_a_config(tmp_path, init):
     config, printed = init()
     assert config.dataset.phases == IN_ORDER
     assert labels_of(config) == alike(5, np.repeat(IN_ORDER, 2).tolist())
-    assert [len(names) for names in config.splits.values()] == [3, 1, 1]
-    assert (config.recipe, config.stage1.train_cfg.max_epochs) == ("reswvl_o", 50)
+    assert ([len(names) for names in config.splits.values()], config.folds) == ([5, 0, 0], 5)
+    assert (config.recipe, config.field_of_view.crop) == ("dinov2", True)
     assert config.work_dir == str(tmp_path / "out" / "run")
     words = " ".join(printed.split())
     assert "case1 1 0:00:06 100.0 % 0 s" in words
     assert "Resection 10 33.3 % 5" in words
-    assert "--recipe clip_frozen" in printed
     assert "Warning" not in printed
     assert Image.open("out/labels.png").width > 500
 
@@ -80,10 +79,9 @@ def test_an_existing_config_is_replaced_only_when_asked(tmp_path, init):
     mine = write(tmp_path / "out" / "config.py", "# mine")
     assert "--force" in init()[1]
     assert mine.read_text() == "# mine"
-    config, printed = init("--force", "--recipe", "clip_frozen")
-    assert config.recipe == "clip_frozen"
+    config, _ = init("--force", "--recipe", "clip_frozen")
+    assert (config.recipe, config.field_of_view.crop) == ("clip_frozen", False)
     assert "stage1" not in config
-    assert "--recipe clip_frozen" not in printed
     second = mine.read_text()
     assert "config.old2.py" in init("--force")[1]
     assert [Path(f"out/config.old{n}.py").read_text() for n in (1, 2)] == ["# mine", second]
@@ -110,19 +108,34 @@ def test_out_of_body_is_excluded_unless_asked_for(tmp_path, init, label, flags, 
 
 def test_a_sample_rate_and_ranges_reach_the_config(tmp_path, init):
     write_cases(tmp_path, alike(5))
-    config, printed = init("--sample-rate", "5", "--train", "1-3")
-    assert (config.sample_rate, config.splits.train) == (5, ["case1", "case2", "case3"])
+    config, printed = init("--sample-rate", "0.5", "--train", "1-3")
+    assert (config.sample_rate, config.splits.train) == (0.5, ["case1", "case2", "case3"])
     assert "case1 1 0:00:06 100.0 % 0 s" in " ".join(printed.split())
     assert "Resection 10 33.3 % 5" in " ".join(printed.split())
-    assert "sample_rate" not in init("--force")[0]
+    assert init("--force")[0].sample_rate == 1
+    assert "has one a second" in init("--force", "--sample-rate", "5")[1]
 
 
-def test_recurring_phases_get_independent_prompts(tmp_path, init):
-    write_cases(tmp_path, alike(16, ["Cut", "Wash", "Cut"]))
-    config, printed = init()
-    assert config.recipe == "reswvl_i"
-    assert "a phase comes back in 10 of 10 training cases" in printed
-    assert "clip_frozen" not in printed
+def test_many_cases_get_a_drawn_split_and_no_folds(tmp_path, init):
+    write_cases(tmp_path, alike(15))
+    config, _ = init("--recipe", "reswvl_i")
+    assert [len(names) for names in config.splits.values()] == [9, 3, 3]
+    assert (config.folds, config.stage1.train_cfg.max_epochs) == (None, 50)
+
+
+def test_the_preview_is_private_cropped_and_blanked(tmp_path, init):
+    write_cases(tmp_path, alike(2))
+    frame = np.zeros((180, 320, 3), np.uint8)
+    frame[:, 120:300] = 200, 90, 70
+    for path in (tmp_path / "videos").rglob("*.png"):
+        Image.fromarray(frame).save(path)
+    config, printed = init("--blank", "0.6", "0.4", "0.7", "0.6")
+    assert config.field_of_view.blank == [[0.6, 0.4, 0.7, 0.6]] and "view.png" in printed
+    path = Path("out/cache/view.png")
+    picture = np.array(Image.open(path))[-256:, :256]
+    assert not picture[128, 128].any() and not path.stat().st_mode & 0o077
+    np.testing.assert_allclose(picture[[8, 128, -8], [8, 8, -8]], [[200, 90, 70]] * 3, atol=3)
+    assert "from 0 to 1" in init("--force", "--blank", "10", "10", "200", "40")[1]
 
 
 def test_users_text_stays_text_in_the_config(tmp_path, init):
@@ -163,7 +176,8 @@ def test_the_tables_own_split_and_flags_that_override_it(tmp_path, init):
 
 def test_a_patient_stays_in_one_split(tmp_path, init):
     write_cases(tmp_path, alike(6), MRN=list("abcabc"))
-    splits = init("--patient-column", "MRN")[0].splits
+    assert init("--patient-column", "MRN")[0].folds == 3
+    splits = init("--force", "--patient-column", "MRN", "--val", "1", "4")[0].splits
     assert sorted(splits.values()) == [["case1", "case4"], ["case2", "case5"], ["case3", "case6"]]
     printed = init("--force", "--patient-column", "MRN", "--val", "1", "--test", "4")[1]
     assert "patient a is in two splits" in printed
@@ -172,13 +186,17 @@ def test_a_patient_stays_in_one_split(tmp_path, init):
 @pytest.mark.parametrize(
     ("cases", "flags", "cause"),
     [
-        (alike(2), [], "2 cases or patients are too few"),
+        (alike(1), [], "too few"),
         (alike(3, ["Access"]), [], "there must be 2 to 200 phases"),
         (alike(3), ["--exclude", "Closur"], "has no label 'Closur'; is it 'Closure'?"),
         (alike(3), ["--phases", "Access", "Closure"], "unknown phase 'Resection'"),
         (alike(3), ["--val", "1", "--test", "1"], "case1 is in both"),
         (alike(3), ["--out", "videos/out"], "never written to"),
-        ({name: ["Access", name] for name in "xyz"}, [], "no case is left for validation"),
+        (
+            {name: ["Access", name] for name in "abcdefghijklm"},
+            [],
+            "no case is left for validation",
+        ),
     ],
 )
 def test_a_refusal_writes_nothing(tmp_path, init, cases, flags, cause):
@@ -192,7 +210,7 @@ def test_drawn_splits_train_on_every_phase_whatever_the_order_of_cases(seed):
     rng = random.Random(seed)
     cases = [
         Case(Recording(f"c{n}", ()), np.array([0, rng.randrange(6)]))
-        for n in range(rng.randrange(8, 30))
+        for n in range(rng.randrange(13, 30))
     ]
     splits = split_cases(cases, {}, {}, seed)
     trained = [case.labels for case in cases if case.name in splits["train"]]
@@ -205,15 +223,15 @@ def test_drawn_splits_train_on_every_phase_whatever_the_order_of_cases(seed):
 def test_parts_that_are_labelled_apart_stay_in_one_split():
     names = [f"{case}_part{part}" for case in "abc" for part in (1, 2)]
     cases = [Case(Recording(name, ()), np.array([0, 1])) for name in names]
-    assert sorted(split_cases(cases, {}, {}, 0).values()) == [names[:2], names[2:4], names[4:]]
+    splits = split_cases(cases, {}, {"val": names[:2]}, 0)
+    assert sorted(splits.values()) == [names[:2], names[2:4], names[4:]]
 
 
-@pytest.mark.parametrize(("name", "recipe"), [("cholec80", "reswvl_o"), ("autolaparo", "reswvl_i")])
-def test_real_operations_get_the_papers_prompts_and_order(real_data, name, recipe):
+@pytest.mark.parametrize("name", ["cholec80", "autolaparo"])
+def test_real_operations_get_the_papers_order(real_data, name):
     phases = BENCHMARKS[name].phases
     videos = read_label_set(real_data / "phases" / f"{name}.csv", phases)
     cases = [video.labels for video in videos.values()]
-    assert choose_recipe(cases)[0] == recipe
     assert usual_order(cases, len(phases)) == list(range(len(phases)))
     assert look_alikes(phases, cases) == []
 

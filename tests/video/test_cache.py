@@ -102,13 +102,13 @@ def test_bad_videos_are_named_together_and_cost_the_others_nothing(
 
 def test_callers_at_the_same_time_share_the_work(cache, items, extracted, monkeypatch):
     all_busy = threading.Barrier(3, timeout=30)
-    frames = Recording.frames
+    frames = Recording.steps
 
-    def together(recording):
+    def together(recording, *settings):
         all_busy.wait()
-        return frames(recording)
+        return frames(recording, *settings)
 
-    monkeypatch.setattr(Recording, "frames", together)
+    monkeypatch.setattr(Recording, "steps", together)
     with ThreadPoolExecutor(3) as pool:
         results = list(pool.map(lambda _: cache.fill(items, workers=1), range(3)))
     assert results[0] == results[1] == results[2]
@@ -118,14 +118,14 @@ def test_callers_at_the_same_time_share_the_work(cache, items, extracted, monkey
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 def test_a_killed_run_is_finished_by_the_next(cache, items, extracted):
     def die_within_b():
-        frames = Recording.frames
+        frames = Recording.steps
 
-        def dying(recording):
-            yield from islice(frames(recording), 2 if recording.name == "b" else None)
+        def dying(recording, *settings):
+            yield from islice(frames(recording, *settings), 2 if recording.name == "b" else None)
             if recording.name == "b":
                 os.kill(os.getpid(), signal.SIGKILL)
 
-        Recording.frames = dying
+        Recording.steps = dying
         cache.fill(items, workers=1)
 
     child = multiprocessing.get_context("fork").Process(target=die_within_b, daemon=True)

@@ -6,3 +6,4 @@ splits = dict(
     val=list(range(21, 28)),
     test=[f"test_workflow_video_{number:02d}" for number in range(1, 15)],
 )
+flip_is_harmless = True  # No phase is told by left from right.

@@ -1,9 +1,6 @@
+# OpenAI's ResNet-50, unless `arch` and `pretrained` name another CLIP. Here and for any other
+# backbone, the preprocessor's `mean`, `std` and `size` default to the encoder's own.
 model = dict(
-    backbone=dict(type="CLIPImageEncoder", arch="RN50-quickgelu", pretrained="openai"),
-    data_preprocessor=dict(
-        type="FramePreprocessor",
-        mean=[122.7709, 116.7460, 104.0937],
-        std=[68.5005, 66.6322, 70.3232],
-        size=224,
-    ),
+    backbone=dict(type="CLIPImageEncoder"),
+    data_preprocessor=dict(type="FramePreprocessor"),
 )

@@ -1,0 +1,82 @@
+"""A case as training uses it: its labels, and wherever its inputs lie."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from mmreswvl.annotations import UNLABELLED, Case
+from mmreswvl.annotations.labels import MAX_MISMATCH_S
+from mmreswvl.errors import InputError
+from mmreswvl.video import CachedFrames, FrameCache
+
+
+@dataclass(frozen=True)
+class LabelledVideo:
+    """One label for each step, and a digest of what the steps show."""
+
+    name: str
+    labels: np.ndarray
+    content: str
+
+
+@dataclass(frozen=True)
+class FilmedVideo(LabelledVideo):
+    """A video whose frames are in the cache. `tokens` has a row for every `stride`-th of them."""
+
+    case: Case
+    frames: CachedFrames
+    tokens: Path | None = None
+    stride: int = 1
+
+    def cached_frames(self, stride: int = 1) -> Iterator[np.ndarray]:
+        return map(self.frames.read, range(0, self.frames.count, stride))
+
+
+@dataclass(frozen=True)
+class EncodedVideo(LabelledVideo):
+    """A video as one row a step, in a file or in memory. The first `width` columns are features;
+    see `FrameEncoder.describe` for the rest."""
+
+    rows: Path | np.ndarray
+    width: int
+    is_transposed: bool = False
+
+    def features(self) -> np.ndarray:
+        return np.array(self._rows()[:, : self.width], np.float32, order="C")
+
+    def untuned_features(self) -> np.ndarray:
+        return np.array(self._rows()[:, -self.width :], np.float32, order="C")
+
+    def _rows(self) -> np.ndarray:
+        rows = np.load(self.rows, "r") if isinstance(self.rows, Path) else self.rows
+        return rows.T if self.is_transposed else rows
+
+
+def extract_frames(cases: Sequence[Case], cache: FrameCache) -> list[FilmedVideo]:
+    """Fill the frame cache. Steps that have no picture lose their label."""
+    cached = cache.fill([(case.recording, case.excluded_s) for case in cases])
+    rate = cache.view.sample_rate
+    videos, problems = [], []
+    for case, frames in zip(cases, cached, strict=True):
+        # A header can lie, so the decoded frames have the last word on the length.
+        labels = fit_length(case.labels, frames.count)
+        labels[list(frames.missing)] = np.minimum(labels[list(frames.missing)], UNLABELLED)
+        if abs(frames.count - len(case.labels)) > max(MAX_MISMATCH_S * rate, 1):
+            problems.append(
+                f"{case.recording.parts[0]}: {frames.count / rate:.0f} s could be decoded, "
+                f"but its header and labels say {len(case.labels) / rate:.0f} s"
+            )
+        elif labels.max() < 0:
+            problems.append(f"{case.name}: no second has a phase; take it out of the splits")
+        videos.append(FilmedVideo(case.name, labels, frames.content, case, frames))
+    if problems:
+        raise InputError(*problems)
+    return videos
+
+
+def fit_length(labels: np.ndarray, steps: int) -> np.ndarray:
+    """A copy of the labels, cut or padded with unlabelled steps."""
+    padding = max(steps - len(labels), 0)
+    return np.pad(labels[:steps], (0, padding), constant_values=UNLABELLED).astype(np.int64)

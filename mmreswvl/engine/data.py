@@ -1,0 +1,86 @@
+"""A run's cases: checked together, cleared of what is hidden now, and extracted once."""
+
+from collections.abc import Collection, Sequence
+from typing import Any
+
+from mmaction.registry import DATASETS
+
+from mmreswvl.annotations import CaseSource, load_splits
+from mmreswvl.datasets.phase_dataset import require_outside
+from mmreswvl.datasets.videos import FilmedVideo, LabelledVideo, extract_frames
+from mmreswvl.engine import records
+from mmreswvl.engine.given_features import load_given_features
+from mmreswvl.engine.machine import on_first_rank
+from mmreswvl.engine.plan import Plan
+from mmreswvl.video import FrameCache
+from mmreswvl.video.rates import exact_rate, seconds_of
+
+Videos = dict[str, list[LabelledVideo]]
+"""By split."""
+
+
+class RunData:
+    """The videos that a plan names."""
+
+    def __init__(self, plan: Plan) -> None:
+        self.plan = plan
+        self.dataset = DATASETS.build({**plan.dataset, "lazy_init": True})
+        self.training_splits = ("train", "val") if plan.validates else ("train",)
+        self._checked: dict[str, list[Any]] = {}
+        self._videos: Videos = {}
+        require_outside(self.dataset.root, work_dir=plan.work_dir)
+
+    @property
+    def source(self) -> CaseSource:
+        return self.dataset.source if self.plan.encoder else self.dataset.labels_alone
+
+    def purge_caches(self) -> None:
+        """Remove excluded frames and blanked areas from every cache that we know of."""
+
+        def purge() -> None:
+            known = [*self.plan.cache_dirs, *records.caches_used(self.plan.work_dir)]
+            for cache_dir in dict.fromkeys(folder.resolve() for folder in known):
+                if cache_dir.is_dir():
+                    self.dataset.purge(cache_dir)
+
+        if self.plan.encoder:
+            on_first_rank(purge)
+
+    def check(self, *splits: str) -> set[str]:
+        """Find all that is wrong with these splits' labels and headers; return the cases' names."""
+        new = [split for split in splits if split not in self._checked]
+        arguments = (self.source, self.dataset.splits, new, self.plan.view.sample_rate)
+        if new and (folder := self.plan.path("features_dir")):
+            self._videos.update(load_given_features(folder, *arguments))
+            self._checked.update(self._videos)
+        elif new:
+            self._checked.update(load_splits(*arguments))
+        return {case.name for split in splits for case in self._checked[split]}
+
+    def videos(self, *splits: str) -> Videos:
+        """These splits' videos, with their frames in the cache."""
+        self.check(*splits)
+        if new := [split for split in splits if split not in self._videos]:
+            cases = [case for split in new for case in self._checked[split]]
+            cache = FrameCache(self.dataset.cache_dir, self.plan.view)
+            filmed = iter(extract_frames(cases, cache))
+            for split in new:
+                self._videos[split] = [next(filmed) for _ in self._checked[split]]
+        return {split: self._videos[split] for split in splits}
+
+    def missing_s(self, names: Collection[str]) -> dict[str, float]:
+        """How long each of these videos has no picture, where that happens."""
+        rate = exact_rate(self.plan.view.sample_rate)
+        return {
+            video.name: seconds_of(len(video.frames.missing), rate)
+            for listed in self._videos.values()
+            for video in listed
+            if video.name in names and isinstance(video, FilmedVideo) and video.frames.missing
+        }
+
+    def by_patient(self, videos: Sequence[LabelledVideo]) -> list[list[int]]:
+        """The positions of the videos that must stay together."""
+        groups: dict[str, list[int]] = {}
+        for position, video in enumerate(videos):
+            groups.setdefault(self.source.patient_of(video.name), []).append(position)
+        return list(groups.values())

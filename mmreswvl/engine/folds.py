@@ -1,0 +1,61 @@
+"""Cross-validation of one plan: every case guessed once, by a fit that has not seen its patient."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import cast
+
+from mmreswvl.datasets.videos import EncodedVideo, FilmedVideo, LabelledVideo
+from mmreswvl.engine.data import RunData
+from mmreswvl.engine.finishing import tune
+from mmreswvl.engine.fitting import Fitter
+from mmreswvl.engine.outputs import Results
+from mmreswvl.errors import InputError
+from mmreswvl.inference.readout import Guess
+from mmreswvl.log import logger
+
+
+@dataclass(frozen=True)
+class Fold:
+    train: list[LabelledVideo]
+    guesses: list[Guess]
+
+
+def divide(data: RunData, videos: Sequence[LabelledVideo], count: int) -> list[list[int]]:
+    """The positions of each fold's videos. They depend on nothing but the cases' names."""
+    patients = sorted(data.by_patient(videos), key=lambda group: min(videos[i].name for i in group))
+    if len(patients) < 2:
+        raise InputError("cross-validation needs the cases of at least two patients")
+    count = min(count, len(patients))
+    return [sorted(i for group in patients[start::count] for i in group) for start in range(count)]
+
+
+def fit_folds(
+    fitter: Fitter, folder: Path, videos: Sequence[LabelledVideo], division: Sequence[Sequence[int]]
+) -> list[Fold]:
+    """Train without each fold in turn, and guess it. No epoch is picked, so no case validates."""
+    fitter = fitter.without_validation()
+    folds = []
+    for number, positions in enumerate(division, 1):
+        held_out = [videos[position] for position in positions]
+        train = [video for position, video in enumerate(videos) if position not in positions]
+        logger.info("Fold %d of %d", number, len(division))
+        fit = fitter.fit(folder / "folds" / str(number), {"train": train})
+        encoded = cast(list[EncodedVideo], held_out)
+        if fit.features is not None:
+            encoded = fit.features.for_folds(cast(list[FilmedVideo], held_out))
+        folds.append(Fold(train, list(map(fit.heads.guess, encoded))))
+    return folds
+
+
+def judge_folds(data: RunData, folds: Sequence[Fold]) -> Results:
+    """Give each fold the temperature and the priors that the other folds' guesses choose."""
+    judged = []
+    for fold in folds:
+        others = [guess for other in folds if other is not fold for guess in other.guesses]
+        temperature, readout = tune(data.plan, fold.train, others)
+        judged += [(guess.softened(temperature), readout) for guess in fold.guesses]
+    results = Results(data.plan.phases, data.dataset.benchmark, data.plan.view.sample_rate)
+    for guess, readout in sorted(judged, key=lambda pair: pair[0].name):
+        results.add_guess(guess, readout)
+    return results

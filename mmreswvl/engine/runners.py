@@ -1,0 +1,244 @@
+"""Our runners. MMAction2's scripts, and our commands, call `from_cfg`, then `train` or `test`."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, cast
+
+from mmaction.registry import RUNNERS
+from mmengine import Config
+from mmengine.device import get_device
+from mmengine.registry import init_default_scope
+from torch import Tensor
+
+from mmreswvl.datasets.videos import EncodedVideo, FilmedVideo, LabelledVideo
+from mmreswvl.engine import configs, records, starting_model
+from mmreswvl.engine.data import RunData, Videos
+from mmreswvl.engine.features import Features
+from mmreswvl.engine.finishing import finish, held_out_summary
+from mmreswvl.engine.fitting import (
+    Fit,
+    Fitter,
+    Heads,
+    config_text,
+    read_frame_checkpoint,
+    require_same_phases,
+)
+from mmreswvl.engine.folds import Fold, divide, fit_folds, judge_folds
+from mmreswvl.engine.machine import join_process_group, on_first_rank
+from mmreswvl.engine.outputs import Results, write_outputs
+from mmreswvl.engine.plan import plan
+from mmreswvl.engine.run_directory import RunDirectory
+from mmreswvl.engine.stage import Stage
+from mmreswvl.errors import InputError
+from mmreswvl.inference.readout import Readout
+from mmreswvl.log import logger, show_log
+from mmreswvl.models.model_file import ModelFile
+from mmreswvl.models.weights import weights_digest
+
+
+class PhaseRunner:
+    """What both runners have: a plan, its data, and a work_dir."""
+
+    def __init__(self, cfg: Config) -> None:
+        show_log()
+        init_default_scope(cfg.get("default_scope", "mmaction"))
+        self.given, self.start_from = cfg, None
+        self.plan = plan(cfg, get_device())
+        if source := self.plan.path("start_from"):
+            self.start_from = ModelFile.load(source)
+            self.plan = plan(starting_model.with_architecture(cfg, self.start_from), get_device())
+        settings = self.plan.cfg
+        join_process_group(settings.get("launcher", "none"), **settings.env_cfg.get("dist_cfg", {}))
+        self.data = RunData(self.plan)
+        flags = (settings.get("resume", False), settings.get("overwrite", False))
+        self.run = RunDirectory(self.plan.work_dir, *flags)
+        self.fitter = Fitter(self.plan, self.run, self.start_from)
+
+    @classmethod
+    def from_cfg(cls, cfg: Config) -> "PhaseRunner":
+        return cls(cfg)
+
+    @contextmanager
+    def working_on(self, *splits: str) -> Iterator[None]:
+        """Clear the caches of what is hidden now, check the splits, then hold the work_dir."""
+        self.data.purge_caches()
+        self.data.check(*splits)
+        with self.run.locked():
+            on_first_rank(lambda: records.note_cache(self.run.path, self.plan.cache_dirs[0]))
+            yield
+
+    def prepare(self) -> Videos:
+        """Check the data and extract its frames."""
+        self.data.purge_caches()
+        return self.data.videos(*self.data.training_splits, "test")
+
+    def training_videos(self) -> Videos:
+        return self.fitter.with_tokens(self.data.videos(*self.data.training_splits))
+
+    def new_results(self) -> Results:
+        return Results(self.plan.phases, self.data.dataset.benchmark, self.plan.view.sample_rate)
+
+    def report(
+        self, folder: Path, results: Results, facts: Mapping[str, Any], note: str
+    ) -> dict[str, Any]:
+        """Write the outputs, saying where they come from and what had no picture."""
+        missing_s = self.data.missing_s(results.labels)
+        notes = [note]
+        if missing_s:
+            lost = ", ".join(f"{seconds:g} s of {name}" for name, seconds in missing_s.items())
+            notes.append(f"Without a picture, so not scored: {lost}.")
+        if self.start_from:
+            notes.append("It began as a finished model; cases that that one saw score too high.")
+        return write_outputs(folder, results, {**facts, "missing_s": missing_s}, notes)
+
+    def test_videos(self) -> list[LabelledVideo]:
+        if videos := self.data.videos("test")["test"]:
+            return videos
+        raise InputError("splits.test is empty: list the videos to score by number or name")
+
+    def named_checkpoint(self) -> Path:
+        if source := self.plan.path("load_from"):
+            return source
+        raise InputError("there is no checkpoint to test; set load_from")
+
+    def folder_for_test(self, source: Path, checkpoint: dict[str, str]) -> Path:
+        """The work_dir, unless that would replace a run's own scores with others."""
+        recorded = records.read_json(self.run.path / records.SCORES)
+        names = [video.name for video in self.test_videos()]
+        is_the_same = (recorded.get("checkpoint"), recorded.get("videos")) == (checkpoint, names)
+        is_unscored = not recorded and source.resolve() == self.run.model.resolve()
+        if is_the_same or is_unscored or not self.run.holds_a_run():
+            return self.run.path
+        return self.run.path / "tests" / f"{source.stem}-{checkpoint['weights']}"
+
+
+def _identity(path: Path, weights: Mapping[str, Tensor]) -> dict[str, str]:
+    return {"file": path.name, "weights": weights_digest(weights)[:8]}
+
+
+@RUNNERS.register_module()
+class FrameStageRunner(PhaseRunner):
+    """Stage 1 alone. It leaves `best.pth`, which a headline config takes as `stage1.checkpoint`."""
+
+    def train(self) -> dict[str, float]:
+        with self.working_on(*self.data.training_splits, "test"):
+            has_test = bool(self.prepare()["test"])
+            result = self.fitter.train_stage1(self.run.path, self.training_videos())
+            return self._score(result.checkpoint, self.run.path) if result and has_test else {}
+
+    def test(self) -> dict[str, float]:
+        with self.working_on("test"):
+            return self._score(self.named_checkpoint())
+
+    def _score(self, source: Path, folder: Path | None = None) -> dict[str, float]:
+        weights = read_frame_checkpoint(source, self.plan.phases)
+        checkpoint = _identity(source, weights)
+        folder = folder or self.folder_for_test(source, checkpoint)
+        stage = Stage(
+            self.plan.stage1, folder / "test", self.plan.dataset, {"test": self.test_videos()}
+        )
+        logger.info("Scoring %s", source)
+        metrics, found = stage.test(weights, source)
+
+        def report() -> None:
+            results = self.new_results()
+            for name, probabilities in found.probabilities.items():
+                results.add("stage1", name, found.labels[name], probabilities)
+            self.report(folder, results, {"checkpoint": checkpoint}, f"Checkpoint: {source.name}.")
+
+        on_first_rank(report)
+        return metrics
+
+
+@RUNNERS.register_module()
+class TwoStageRunner(PhaseRunner):
+    """Runs a headline config: stage 2's, plus `stage1`. Without that the encoder is frozen."""
+
+    def train(self) -> dict[str, float]:
+        """Train what is not finished, write `model.pth`, and score it on cases it has not seen."""
+        with self.working_on(*self.data.training_splits, "test"):
+            self.run.refuse_a_foreign_model()
+            has_test = bool(self.prepare()["test"])
+            train = self.data.videos("train")["train"]
+            count = self.plan.cfg.get("folds")
+            division = divide(self.data, train, count) if count else []
+
+            videos = self.training_videos()
+            fit = self.fitter.fit(self.run.path, videos)
+            folds = fit_folds(self.fitter, self.run.path, videos["train"], division)
+            stored = self.publish(fit, folds)
+            if has_test:
+                return self.score_own_model(stored)
+            if folds:
+                on_first_rank(lambda: self._record_folds(stored, folds))
+            return {}
+
+    def test(self) -> dict[str, float]:
+        """Score a `model.pth`, which brings its architecture, sample rate and field of view."""
+        source = self.named_checkpoint()
+        stored = ModelFile.load(source)
+        require_same_phases(stored.phases, self.plan.phases, source)
+        self.plan = plan(starting_model.for_testing(self.given, stored), get_device())
+        self.data = RunData(self.plan)
+        with self.working_on("test"):
+            folder = self.folder_for_test(source, _identity(source, stored.state_dict))
+            return self._score(stored, source, folder)[0]
+
+    def publish(self, fit: Fit, folds: Sequence[Fold] = ()) -> ModelFile:
+        """Tune the fit on the folds' guesses, or else on validation's, and write `model.pth`."""
+        held_out = [guess for fold in folds for guess in fold.guesses]
+        held_out = held_out or list(map(fit.heads.guess, fit.videos.get("val", [])))
+        patients = self.data.by_patient(fit.videos["train"])
+        stored = finish(self.plan, fit, held_out, patients, self.start_from)
+        self.run.publish(stored, config_text(self.plan))
+        logger.info("Model: %s", self.run.model)
+        return ModelFile.load(self.run.model)  # The first rank's, in case the ranks' differ.
+
+    def score_own_model(self, stored: ModelFile) -> dict[str, float]:
+        """Score the test split, and note the result in the model's card."""
+        metrics, record = self._score(stored, self.run.model, self.run.path)
+        on_first_rank(lambda: self._note_in_card(stored, "the test split", record))
+        return metrics
+
+    def _record_folds(self, stored: ModelFile, folds: Sequence[Fold]) -> None:
+        how = f"{len(folds)}-fold cross-validation"
+        facts = {"checkpoint": None, "folds": [[g.name for g in fold.guesses] for fold in folds]}
+        note = f"From {how}. {self.run.model.name} was then trained on all of these videos."
+        record = self.report(self.run.path, judge_folds(self.data, folds), facts, note)
+        self._note_in_card(stored, how, record)
+
+    def _note_in_card(self, stored: ModelFile, how: str, record: Mapping[str, Any]) -> None:
+        card = {**stored.card, "held_out": held_out_summary(how, record)}
+        replace(stored, card=card).save(self.run.model)
+
+    def _score(
+        self, stored: ModelFile, source: Path, folder: Path
+    ) -> tuple[dict[str, float], dict[str, Any]]:
+        model = stored.build()
+        head = model.cls_head
+        videos = cast(list[EncodedVideo], self.test_videos())
+        if self.plan.encoder:
+            features = Features(model.encoder, self.plan.cache_dirs[0], self.plan.view)
+            videos = features.as_served(cast(list[FilmedVideo], videos))
+        if videos[0].width != head.in_channels:
+            raise InputError(
+                f"{source} takes features of width {head.in_channels}, not {videos[0].width}"
+            )
+        cfg = configs.copy_of(self.plan.stage2)
+        cfg.model.cls_head = stored.architecture["cls_head"]
+        stage = Stage(cfg, folder / "test", self.plan.dataset, {"test": videos})
+        metrics, found = stage.test(head.state_dict(prefix="cls_head."), source)
+
+        def report() -> dict[str, Any]:
+            heads = Heads(head, stored.build_reversed_head(head), stored.frame_classifier)
+            readout, results = Readout.from_dicts(stored.prior, stored.readout), self.new_results()
+            for video in videos:
+                guess = replace(heads.guess(video), online=found.probabilities[video.name])
+                results.add_guess(guess, readout)
+            facts = {"checkpoint": _identity(source, stored.state_dict)}
+            return self.report(folder, results, facts, f"Checkpoint: {source.name}.")
+
+        logger.info("Scoring %s", source)
+        return metrics, on_first_rank(report)
