@@ -8,15 +8,18 @@ import numpy as np
 from benchmarks import material, rivals
 from benchmarks.harness import clip, isolated, median_seconds, row
 from mmreswvl import PhasePredictor
-from mmreswvl.datasets import LabelledVideo
-from mmreswvl.engine.features import cache_features
+from mmreswvl.annotations import Case
+from mmreswvl.datasets.videos import FilmedVideo
+from mmreswvl.engine.features import Features
 from mmreswvl.inference.export import export_onnx
+from mmreswvl.memory import reuse_freed_memory
 from mmreswvl.video import FrameCache, Recording
 
 RIVAL = "decord and open_clip"
 
 
 def predict_seconds(model: Path, video: Path, precision: str, repeats: int) -> float:
+    reuse_freed_memory()  # As the command does.
     predictor = PhasePredictor.from_checkpoint(model)
     if precision != "float32":
         predictor = predictor.reduced(precision)
@@ -24,12 +27,15 @@ def predict_seconds(model: Path, video: Path, precision: str, repeats: int) -> f
 
 
 def caching_seconds(model: Path, video: Path, cache: Path) -> float:
-    encoder = PhasePredictor.from_checkpoint(model).encoder
+    reuse_freed_memory()
+    predictor = PhasePredictor.from_checkpoint(model, "cpu")
+    features = Features(predictor.encoder, cache, predictor.view)
     recording = Recording("video", (video,))
     (frames,) = FrameCache(cache).fill([(recording, ())])
 
     def run() -> None:
-        cache_features(encoder, "key", [LabelledVideo(recording, frames, np.empty(0))], cache)
+        case = Case(recording, np.empty(0))
+        features.for_training([FilmedVideo("video", case.labels, "", case, frames)])
         shutil.rmtree(cache / "features")
 
     return median_seconds(run, 1)

@@ -17,7 +17,7 @@ import av
 import numpy as np
 
 from mmreswvl.video import FRAME_SIZE, FrameCache, find_recordings
-from mmreswvl.video.cache import JPEG_QUALITY
+from mmreswvl.video.cache_entry import JPEG_QUALITY
 from mmreswvl.video.pixels import read_image
 
 FPS = 25

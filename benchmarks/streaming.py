@@ -46,6 +46,7 @@ def long_training_step(seconds: int) -> float:
 
 
 def live_frame_seconds(model: Path) -> float:
+    reuse_freed_memory()
     stream = PhasePredictor.from_checkpoint(model).stream()
     frame = np.random.default_rng(0).integers(0, 256, (1080, 1920, 3), np.uint8)
     return median_seconds(lambda: stream.step(frame), 50)

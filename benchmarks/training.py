@@ -12,7 +12,7 @@ from mmengine.registry import init_default_scope
 
 from benchmarks import material, rivals
 from benchmarks.harness import clip, isolated, median_seconds, row
-from mmreswvl.engine.config import load_config
+from mmreswvl.engine.configs import load_config
 from mmreswvl.video import FrameCache, Recording
 
 FRAMES = 10

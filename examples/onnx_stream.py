@@ -18,6 +18,8 @@ first = shown = next(frames)
 step = 0
 for frame in frames:
     while (frame.pts - first.pts) * frame.time_base > step / fps:  # `shown` is on screen then
+        if shown.colorspace == 2 and (shown.width >= 1280 or shown.height >= 720):
+            shown.colorspace = 1  # Players take untagged HD for BT.709.
         image = shown.reformat(format="rgb24").reformat(size, size, interpolation="AREA")
         probabilities, state = session.run(None, {"frame": image.to_ndarray(), "state": state})
         print(f"{float(step / fps):g}", phases[probabilities.argmax()])

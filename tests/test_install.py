@@ -6,6 +6,7 @@ and the network. MMACTION2_SOURCE may name a checkout of MMAction2; otherwise it
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -108,3 +109,15 @@ def test_mim_then_mmaction2_from_source(environment, clone, cholec80, tiny_clip)
     new.run("pip", "install", "--no-deps", "mmcv-lite==2.2.0")
     message = new.run("mmreswvl", "demo", status=1)
     assert "mmcv-lite>=2.0.1,<2.2" in message and "Traceback" not in message
+
+
+def test_the_lowest_versions_that_we_declare(environment, clone):
+    requirements = (clone / "pyproject.toml").read_text().partition("dependencies = [")[2]
+    floors = re.findall(r'"([\w-]+)>=([\d.]+)', requirements.partition("]")[0])
+    assert {"torch", "open_clip_torch", "filelock"} <= dict(floors).keys()
+    new = environment("python3.10")
+    new.run("pip", "install", clone, *(f"{name}=={version}" for name, version in floors))
+    new.demo()
+    new.run("mmreswvl", "demo", "--recipe", "dinov2", "--work-dir", "dinov2")
+    video = "dinov2/synthetic_cholec80/videos/video07.mp4"
+    new.run("mmreswvl", "predict", "dinov2/model.pth", video, "--out", "results", "--offline")

@@ -18,7 +18,7 @@ train_dataloader = dict(
             dict(type="RawFrameDecode"),
             # It flips only where the config says `flip_is_harmless = True`.
             dict(type="RandomAffineCrop", flip_ratio=0, scale=(0.85, 1.45), degrees=30, aspect=1.3),
-            dict(type="ColorJitter", brightness=0.3, contrast=0.3, saturation=0.3, hue=0.03),
+            dict(type="RandomColour", strength=0.3, balance=0.1),
             dict(type="FormatShape", input_format="NCHW"),
             dict(type="PackActionInputs"),
         ]

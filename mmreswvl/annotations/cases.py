@@ -14,8 +14,8 @@ import numpy as np
 from mmreswvl.annotations.labels import EXCLUDED, MAX_MISMATCH_S, VideoLabels
 from mmreswvl.annotations.problems import Problems
 from mmreswvl.annotations.ranges import expand_ranges
-from mmreswvl.annotations.steps import checked_rate, steps_before
 from mmreswvl.errors import InputError
+from mmreswvl.steps import checked_rate, steps_before
 from mmreswvl.video import Recording
 
 logger = logging.getLogger("mmreswvl")

@@ -12,9 +12,9 @@ from mmreswvl.annotations.labels import EXCLUDED, UNLABELLED, VideoLabels
 from mmreswvl.annotations.options import OVERLAP_RULES
 from mmreswvl.annotations.phase_numbers import PhaseNumbers
 from mmreswvl.annotations.problems import Problems
-from mmreswvl.annotations.steps import ROUNDING_S, steps_before
 from mmreswvl.annotations.tracks import INTERVALS, SAMPLES, STARTS, Interval, Track
 from mmreswvl.errors import InputError
+from mmreswvl.steps import ROUNDING_S, steps_before
 from mmreswvl.video.probe import MAX_DURATION_S
 
 MAX_AT_ONCE = 20

@@ -12,8 +12,8 @@ from mmreswvl.annotations.options import (
     TIME_UNITS,
     TableOptions,
 )
-from mmreswvl.annotations.steps import checked_rate
 from mmreswvl.errors import InputError
+from mmreswvl.steps import checked_rate
 
 
 def add_table_options(parser: argparse.ArgumentParser) -> None:

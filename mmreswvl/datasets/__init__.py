@@ -1,7 +1,7 @@
 """Datasets, transforms and a sampler, registered in MMAction2's registries."""
 
 from mmreswvl import environment  # noqa: F401
-from mmreswvl.datasets.frame_transforms import LoadTokens, RandomAffineCrop
+from mmreswvl.datasets.frame_transforms import LoadTokens, RandomAffineCrop, RandomColour
 from mmreswvl.datasets.phase_dataset import (
     AutoLaparoDataset,
     Cholec80Dataset,
@@ -27,6 +27,7 @@ __all__ = [
     "M2CAI16Dataset",
     "PackVideo",
     "RandomAffineCrop",
+    "RandomColour",
     "RandomStart",
     "RandomTimeStretch",
     "ReverseTime",

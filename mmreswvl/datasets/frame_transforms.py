@@ -55,6 +55,28 @@ class RandomAffineCrop(BaseTransform):
 
 
 @TRANSFORMS.register_module()
+class RandomColour(BaseTransform):
+    """Varies what differs between cameras and light sources. Changes `imgs`, all frames alike.
+
+    Args:
+        strength: The largest relative change of brightness, saturation and contrast.
+        balance: The same for each colour's gain.
+    """
+
+    def __init__(self, strength: float = 0.3, balance: float = 0.1) -> None:
+        self.strength, self.balance = strength, balance
+
+    def transform(self, results: dict[str, Any]) -> dict[str, Any]:
+        brightness, saturation, contrast = 1 + np.random.uniform(-self.strength, self.strength, 3)
+        gains = brightness * (1 + np.random.uniform(-self.balance, self.balance, 3))
+        mixing = gains[:, None] * (saturation * np.eye(3) + (1 - saturation) / 3)
+        grey = (1 - contrast) * brightness * results["imgs"][0].mean()
+        matrix = np.column_stack([contrast * mixing, np.full(3, grey)])
+        results["imgs"] = [cv2.transform(image, matrix) for image in results["imgs"]]
+        return results
+
+
+@TRANSFORMS.register_module()
 class LoadTokens(BaseTransform):
     """A whole pipeline: packs a frame's cached tokens (L, C) for `FramePhaseRecognizer`.
 

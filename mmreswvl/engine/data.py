@@ -12,8 +12,8 @@ from mmreswvl.engine import records
 from mmreswvl.engine.given_features import load_given_features
 from mmreswvl.engine.machine import on_first_rank
 from mmreswvl.engine.plan import Plan
+from mmreswvl.steps import exact_rate, seconds_of
 from mmreswvl.video import FrameCache
-from mmreswvl.video.rates import exact_rate, seconds_of
 
 Videos = dict[str, list[LabelledVideo]]
 """By split."""

@@ -21,7 +21,7 @@ from mmreswvl.inference.encoding import in_batches
 from mmreswvl.log import logger
 from mmreswvl.models import FrameEncoder
 from mmreswvl.models.weights import weights_digest
-from mmreswvl.video.rates import exact_rate
+from mmreswvl.steps import exact_rate
 from mmreswvl.video.view import View
 
 GPU_FEEDERS = 8

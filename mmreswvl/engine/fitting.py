@@ -19,8 +19,8 @@ from mmreswvl.engine.data import Videos
 from mmreswvl.engine.features import Features
 from mmreswvl.engine.machine import on_first_rank
 from mmreswvl.engine.plan import Plan
-from mmreswvl.engine.provenance import STARTING_WEIGHTS, provenance
-from mmreswvl.engine.run_directory import RunDirectory
+from mmreswvl.engine.provenance import STARTING_WEIGHTS, Provenance, provenance
+from mmreswvl.engine.run_directory import RunDirectory, Start
 from mmreswvl.engine.stage import Stage, StageResult
 from mmreswvl.errors import InputError
 from mmreswvl.inference.readout import Guess
@@ -97,49 +97,68 @@ class Fitter:
             if self.start_from:
                 starting_model.load_classifier(model.cls_head, self.start_from, self.plan.phases)
 
-        later = [folder.with_name(name) for name in ("stage2", "stage2_reversed")]
+        later = []
+        if self.plan.stage2:
+            later = [folder.with_name(name) for name in ("stage2", "stage2_reversed")]
         stage = self._stage(self.plan.stage1, folder, videos)
         strides = [video.stride for video in _filmed(videos["train"])]
         named = self._named_checkpoint(of_stage1=True)
-        later = later if self.plan.stage2 else []
         return self._train(stage, f"{max(strides)}", load_first_weights, named, later)
 
     def train_stage2(self, folder: Path, videos: Videos, stage1: StageResult | None) -> Fit:
         """Train the temporal heads on the encoder that stage 1 left."""
-        features, frame_classifier = None, None
-        if self.plan.encoder is None:
-            encoded = cast(dict[str, list[EncodedVideo]], videos)
-        else:
+        features, frame_classifier, key = None, None, ""
+        encoded = cast(dict[str, list[EncodedVideo]], videos)
+        if self.plan.encoder is not None:
             encoder, frame_classifier = self._encoder_after(stage1)
             features = self._features(encoder)
+            key = features.key
+            # Encoding may take hours, so hear of a refusal first.
+            unencoded = self._stage(self.plan.stage2, folder / "stage2", videos)
+            self._find_start(unencoded, key, self._named_checkpoint(of_stage1=False))
             encoded = {split: features.for_training(_filmed(vs)) for split, vs in videos.items()}
 
-        def train_head(cfg: Config, name: str) -> tuple[TemporalHead, StageResult]:
-            is_reversed = cfg is self.plan.stage2_reversed
-
-            def load_first_weights(model: Any) -> None:
-                if stored := self.start_from:
-                    starting_model.load_head(model.cls_head, stored, self.plan.phases, is_reversed)
-
-            cfg = with_options(cfg, {"model.cls_head.in_channels": encoded["train"][0].width})
-            stage = self._stage(cfg, folder / name, cast(Videos, encoded))
-            named = None if is_reversed else self._named_checkpoint(of_stage1=False)
-            result = self._train(stage, features.key if features else "", load_first_weights, named)
-            head = MODELS.build(cfg.model.cls_head).eval()
-            weights = read_checkpoint(result.checkpoint)["state_dict"]
-            head.load_state_dict(with_prefix(weights, "cls_head."))
-            return head, result
-
-        online, result = train_head(self.plan.stage2, "stage2")
+        online, result = self._train_head(self.plan.stage2, folder / "stage2", encoded, key)
         reversed_head = None
-        if self.plan.stage2_reversed:
-            reversed_head, _ = train_head(self.plan.stage2_reversed, "stage2_reversed")
+        if cfg := self.plan.stage2_reversed:
+            reversed_head, _ = self._train_head(cfg, folder / "stage2_reversed", encoded, key)
         return Fit(features, Heads(online, reversed_head, frame_classifier), encoded, result)
+
+    def _train_head(
+        self, cfg: Config, folder: Path, videos: dict[str, list[EncodedVideo]], encoder_key: str
+    ) -> tuple[TemporalHead, StageResult]:
+        is_reversed = cfg is self.plan.stage2_reversed
+
+        def load_first_weights(model: Any) -> None:
+            if stored := self.start_from:
+                starting_model.load_head(model.cls_head, stored, self.plan.phases, is_reversed)
+
+        cfg = with_options(cfg, {"model.cls_head.in_channels": videos["train"][0].width})
+        named = None if is_reversed else self._named_checkpoint(of_stage1=False)
+        stage = self._stage(cfg, folder, cast(Videos, videos))
+        result = self._train(stage, encoder_key, load_first_weights, named)
+        head = MODELS.build(cfg.model.cls_head).eval()
+        weights = read_checkpoint(result.checkpoint)["state_dict"]
+        head.load_state_dict(with_prefix(weights, "cls_head."))
+        return head, result
 
     def _stage(self, cfg: Config, folder: Path, videos: Videos) -> Stage:
         if self.plan.cfg.get("resume") and cfg.get("load_from") == self.plan.cfg.get("load_from"):
             cfg = with_options(cfg, {"load_from": None})  # That is the checkpoint to resume from.
         return Stage(cfg, folder, self.plan.dataset, videos)
+
+    def _find_start(
+        self, stage: Stage, inputs: str, named: Path | None, later: Sequence[Path] = ()
+    ) -> tuple[Start, Provenance]:
+        """`inputs` stands for whatever shapes the stage's data beyond its frames."""
+        origin = self.start_from.digest() if self.start_from else ""
+        wanted = provenance(stage.cfg, stage.videos, inputs + origin)
+        seed = (stage.cfg.get("randomness") or {}).get("seed")
+        epochs = stage.cfg.train_cfg.max_epochs
+        compared = dict(wanted)
+        if self.plan.cfg.get("resume") and not stage.cfg.get("load_from"):
+            del compared[STARTING_WEIGHTS]  # `--resume` clears load_from.
+        return self.run.find_start(stage.folder, compared, epochs, seed, named, later), wanted
 
     def _train(
         self,
@@ -149,14 +168,7 @@ class Fitter:
         named: Path | None,
         later: Sequence[Path] = (),
     ) -> StageResult:
-        origin = self.start_from.digest() if self.start_from else ""
-        wanted = provenance(stage.cfg, stage.videos, inputs + origin)
-        seed = (stage.cfg.get("randomness") or {}).get("seed")
-        epochs = stage.cfg.train_cfg.max_epochs
-        compared = dict(wanted)
-        if self.plan.cfg.get("resume") and not stage.cfg.get("load_from"):
-            del compared[STARTING_WEIGHTS]  # `--resume` clears load_from.
-        start = self.run.find_start(stage.folder, compared, epochs, seed, named, later)
+        start, wanted = self._find_start(stage, inputs, named, later)
 
         def on_start(model: nn.Module) -> None:
             if start.checkpoint is None and not stage.cfg.get("load_from"):

@@ -15,7 +15,7 @@ from mmreswvl.datasets.phase_dataset import DEFAULT_CACHE
 from mmreswvl.engine import configs, keys
 from mmreswvl.errors import InputError
 from mmreswvl.models.encoders import adapter_for
-from mmreswvl.video.rates import exact_rate
+from mmreswvl.steps import exact_rate
 from mmreswvl.video.view import View
 
 ENCODER_KEYS = ("backbone", "data_preprocessor", "tuned_blocks")

@@ -29,6 +29,7 @@ def provenance(
     loader["batch_size"] = loader.get("batch_size", 1) * get_world_size()
     hooks = settings["default_hooks"]
     model = settings["model"]
+    model["cls_head"].pop("in_channels", None)  # It follows from the encoder.
     parts = {
         "the videos": {split: [v.content for v in listed] for split, listed in videos.items()},
         "the labels": {split: [v.labels.tolist() for v in vs] for split, vs in videos.items()},

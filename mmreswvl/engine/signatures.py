@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from numbers import Integral, Real
 from os import PathLike
-from types import UnionType
+from types import NoneType, UnionType
 from typing import Any, NamedTuple, Union, get_args, get_origin
 
 from torch import Tensor
@@ -38,6 +38,7 @@ DICT = Kind("a dict", lambda value: isinstance(value, Mapping))
 LIST = Kind("a list", lambda value: isinstance(value, list | tuple))
 PARTS = Kind("a dict or a list of them", lambda value: DICT.fits(value) or LIST.fits(value))
 
+_PLAIN_TYPES = {"int": int, "float": float, "bool": bool, "Tensor": Tensor, "None": NoneType}
 _BY_NAME = {
     **dict.fromkeys(["batch_size", "max_epochs", "val_interval", "max_samples", "size"], COUNT),
     "lr": Kind("a number, not below 0", lambda value: NUMBER.fits(value) and value >= 0),
@@ -92,10 +93,14 @@ def check_call(
 def _kind_of(parameter: inspect.Parameter) -> Kind:
     """Libraries' annotations are often too narrow, so only numbers and flags are held to them."""
     annotation = parameter.annotation
-    is_union = get_origin(annotation) in (Union, UnionType)
-    types = set(get_args(annotation)) if is_union else {annotation}
-    optional = type(None) in types or parameter.default is None
-    types.discard(type(None))
+    if isinstance(annotation, str):  # Postponed, as in torch.
+        types = {_PLAIN_TYPES.get(name.strip(), object) for name in annotation.split("|")}
+    elif get_origin(annotation) in (Union, UnionType):
+        types = set(get_args(annotation))
+    else:
+        types = {annotation}
+    optional = NoneType in types or parameter.default is None
+    types.discard(NoneType)
     if parameter.name in _BY_NAME and types <= {int, float, Tensor, parameter.empty}:
         kind = _BY_NAME[parameter.name]
     elif types == {bool}:

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mmreswvl.annotations.labels import EXCLUDED, UNLABELLED
-from mmreswvl.annotations.steps import time_of
 from mmreswvl.evaluation import strict
 from mmreswvl.evaluation.segments import find_runs
+from mmreswvl.steps import time_of
 
 Videos = Mapping[str, np.ndarray]
 

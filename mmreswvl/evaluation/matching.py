@@ -14,11 +14,11 @@ from mmreswvl.annotations.out_of_body import out_of_body_labels
 from mmreswvl.annotations.phase_numbers import all_labels, refuse_unknown_labels
 from mmreswvl.annotations.problems import Problems
 from mmreswvl.annotations.ranges import expand_ranges
-from mmreswvl.annotations.steps import steps_before, time_of
 from mmreswvl.annotations.tracks import SAMPLES
 from mmreswvl.errors import InputError
 from mmreswvl.evaluation.agreement import Difference, differences
 from mmreswvl.evaluation.phase_lists import phases_of
+from mmreswvl.steps import steps_before, time_of
 
 _CHOOSE = "to score only some videos, name them with --videos or --split"
 Videos = dict[str, np.ndarray]

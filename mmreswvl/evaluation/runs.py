@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from mmreswvl.annotations.options import TableOptions
-from mmreswvl.annotations.steps import checked_rate
 from mmreswvl.errors import InputError
+from mmreswvl.steps import checked_rate
 
 
 @dataclass(frozen=True)

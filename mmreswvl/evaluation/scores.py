@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from mmreswvl.annotations.steps import checked_rate, time_of
 from mmreswvl.errors import InputError
 from mmreswvl.evaluation import strict
 from mmreswvl.evaluation.averages import harmonic_mean, mean, plain
 from mmreswvl.evaluation.relaxed import TOLERANCES, relaxed_scores
 from mmreswvl.evaluation.segments import SegmentMatch
+from mmreswvl.steps import checked_rate, time_of
 
 SEGMENT_IOUS = (10, 25, 50)
 

@@ -16,8 +16,8 @@ from mmreswvl.inference.familiarity import Familiarity
 from mmreswvl.inference.readout import Readout
 from mmreswvl.inference.timeline import Timeline
 from mmreswvl.models.model_file import ModelFile
+from mmreswvl.steps import exact_rate, seconds_of
 from mmreswvl.video import Recording, shrink
-from mmreswvl.video.rates import exact_rate, seconds_of
 
 Source = str | PathLike[str] | Sequence[str | PathLike[str]] | Recording
 Progress = Callable[[int], object]

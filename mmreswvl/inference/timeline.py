@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from mmreswvl.errors import InputError
 from mmreswvl.evaluation import find_runs
-from mmreswvl.video.rates import exact_rate, seconds_of
+from mmreswvl.steps import exact_rate, seconds_of
 
 NO_PHASE = -1
 

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from mmreswvl.annotations.steps import time_of
 from mmreswvl.evaluation.agreement import Difference
 from mmreswvl.files import atomic_write
+from mmreswvl.steps import time_of
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _LATEX = str.maketrans(

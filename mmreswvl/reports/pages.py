@@ -7,7 +7,7 @@ import numpy as np
 
 from mmreswvl.evaluation import find_runs
 from mmreswvl.reports.formats import write_text
-from mmreswvl.video.rates import clock
+from mmreswvl.steps import clock
 
 
 def write_page(path: Path, template: str, **values: Any) -> Path:

@@ -13,8 +13,8 @@ from mmreswvl.evaluation import find_runs
 from mmreswvl.reports.formats import one_line, write_csv, write_text
 from mmreswvl.reports.pages import write_page
 from mmreswvl.reports.palette import FLAG_COLOURS, legend
+from mmreswvl.steps import clock
 from mmreswvl.video import Recording
-from mmreswvl.video.rates import clock
 from mmreswvl.video.sampling import probe_parts
 
 if TYPE_CHECKING:

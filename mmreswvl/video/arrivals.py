@@ -5,8 +5,8 @@ from fractions import Fraction
 
 import numpy as np
 
+from mmreswvl.steps import clock
 from mmreswvl.video.missing import logger
-from mmreswvl.video.rates import clock
 
 STALL_S = 3.0
 MAX_LEAD_S = 10  # a source that sends in bursts, as HLS does, is not late until they are used up

@@ -11,8 +11,8 @@ import numpy as np
 
 from mmreswvl.errors import InputError
 from mmreswvl.files import digest, open_private
+from mmreswvl.steps import exact_rate
 from mmreswvl.video.pixels import FRAME_SIZE, read_image
-from mmreswvl.video.rates import exact_rate
 from mmreswvl.video.recording import Recording
 from mmreswvl.video.view import View
 

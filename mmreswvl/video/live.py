@@ -10,9 +10,9 @@ from os import PathLike, fspath
 
 import numpy as np
 
+from mmreswvl.steps import exact_rate, seconds_of
 from mmreswvl.video.arrivals import Arrivals
 from mmreswvl.video.pixels import FRAME_SIZE, check_size, shrink
-from mmreswvl.video.rates import exact_rate, seconds_of
 from mmreswvl.video.sources import LiveSource
 
 MAX_WAITING_BYTES = 600 * 256 * 256 * 3  # ten minutes at the default rate and size

@@ -7,8 +7,8 @@ from fractions import Fraction
 import numpy as np
 
 from mmreswvl.errors import InputError
+from mmreswvl.steps import clock
 from mmreswvl.video.clock import Blank
-from mmreswvl.video.rates import clock
 
 MAX_LOST_SHARE = 0.5
 ALWAYS_TOLERATED_S = 60  # in a short clip, one glitch can spoil most of the frames

@@ -9,11 +9,11 @@ from pathlib import Path
 import numpy as np
 
 from mmreswvl.errors import InputError
+from mmreswvl.steps import exact_rate
 from mmreswvl.video.clock import Blank
 from mmreswvl.video.frame_folders import images_by_second
 from mmreswvl.video.missing import logger, report_missing
 from mmreswvl.video.pixels import FRAME_SIZE, check_size, read_image, shrink
-from mmreswvl.video.rates import exact_rate
 from mmreswvl.video.sampling import probe_parts, sample_pictures, sample_steps
 
 

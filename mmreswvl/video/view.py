@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from mmreswvl.steps import exact_rate
 from mmreswvl.video.pixels import FRAME_SIZE
-from mmreswvl.video.rates import exact_rate
 from mmreswvl.video.recording import Recording
 
 if TYPE_CHECKING:

@@ -1,4 +1,4 @@
-"""The dinov2 recipe on a tiny transformer: folds, sample rates, the crop, and models that travel."""
+"""The dinov2 recipe on a tiny transformer: folds, rates, the crop, and models that travel."""
 
 import csv
 import json
@@ -169,7 +169,8 @@ def test_no_later_frame_changes_an_online_result_even_through_the_crop(study):
 def test_strange_and_missing_pictures_are_flagged(study):
     predictor = PhasePredictor.from_checkpoint(study.model, "cpu")
     frames = [shrink(frame, 512) for frame in sample_frames(study.folder / "videos/video02.mp4", 2)]
-    frames[3] = np.full_like(frames[3], (128, 64, 200))
+    frames[3] = np.zeros_like(frames[3])
+    frames[3][np.arange(512) // 32 % 2 == 0] = 0, 255, 255
     frames[4] = None
     timeline = predictor.predict_frames(frames)
     assert np.flatnonzero(timeline.unfamiliar).tolist() == [3]

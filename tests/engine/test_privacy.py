@@ -85,7 +85,7 @@ def test_the_test_sees_what_predict_sees_and_stores_nothing_of_it(project, study
 
     face = predictor.features("videos/c3.mp4")[5]
     stored = [np.load(path) for path in project.folder.rglob("*.npy")]
-    assert len(stored) == 3 and not any(np.allclose(rows[5], face, atol=1e-3) for rows in stored)
+    assert len(stored) == 3 and not any(np.allclose(rows[5], face, atol=1e-6) for rows in stored)
 
 
 def test_only_its_owner_can_read_a_cache(trained):

@@ -93,13 +93,15 @@ CASES = {
 def case(request, tmp_path_factory):
     """A backbone's config, its preprocessor's, frames, and the library's features of them."""
     folder = tmp_path_factory.mktemp("encoder")
-    with pytest.MonkeyPatch.context() as patch, torch.no_grad():
+    with pytest.MonkeyPatch.context() as patch:
         patch.setenv("TORCH_HOME", str(folder))
         backbone, preprocessor, (mean, std, size), embed = CASES[request.param](folder)
         patches = torch.randint(256, (2, 8, 8, 3), generator=torch.Generator().manual_seed(0))
         frames = patches.repeat_interleave(size // 8, 1).repeat_interleave(size // 8, 2).byte()
         images = (frames / 255 - torch.tensor(mean)) / torch.tensor(std)
-        yield backbone, preprocessor, frames, embed(images.permute(0, 3, 1, 2))
+        with torch.no_grad():
+            features = embed(images.permute(0, 3, 1, 2))
+        yield backbone, preprocessor, frames, features
 
 
 def assert_close(found, expected):

@@ -26,7 +26,8 @@ def checked_rate(sample_rate: object) -> float:
 
 
 @cache
-def exact_rate(sample_rate: float) -> Fraction:
+def exact_rate(sample_rate: float | Fraction) -> Fraction:
+    """The rate as a fraction, so that 0.1 means one step in exactly ten seconds."""
     return Fraction(checked_rate(sample_rate)).limit_denominator(1000)
 
 
@@ -41,3 +42,17 @@ def time_of(step: int, sample_rate: float) -> float:
     rate = exact_rate(sample_rate)
     seconds, rest = divmod(step * rate.denominator, rate.numerator)
     return round(seconds + rest / rate.numerator, 6) if rest else seconds
+
+
+def seconds_of(steps: int, rate: Fraction) -> float:
+    """How long so many steps last, unrounded: an int at one step a second."""
+    if rate == 1:
+        return int(steps)
+    return int(steps) * rate.denominator / rate.numerator
+
+
+def clock(time_s: float | Fraction) -> str:
+    """A time as hh:mm:ss, and its milliseconds if it has any."""
+    seconds, milliseconds = divmod(round(1000 * float(time_s)), 1000)
+    whole = f"{seconds // 3600:02d}:{seconds // 60 % 60:02d}:{seconds % 60:02d}"
+    return f"{whole}.{milliseconds:03d}".rstrip("0") if milliseconds else whole
