@@ -18,7 +18,7 @@ train_dataloader = dict(
     dataset=dict(
         pipeline=[
             dict(type="LoadFeatures"),
-            dict(type="RandomStart", chance=0.5),
+            dict(type="RandomStart", chance=0.25),
             dict(type="RandomTimeStretch", max_factor=2),
             dict(type="PackVideo"),
         ]

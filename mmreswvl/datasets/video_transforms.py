@@ -51,7 +51,7 @@ class RandomStart(BaseTransform):
     A head that knows the elapsed time learns from this not to rely on it.
     """
 
-    def __init__(self, chance: float = 0.5) -> None:
+    def __init__(self, chance: float = 0.25) -> None:
         self.chance = chance
 
     def transform(self, results: dict[str, Any]) -> dict[str, Any]:

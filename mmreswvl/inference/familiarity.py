@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
-FAMILIAR_SHARE = 0.98
+FAMILIAR_SHARE = 0.96
 SHRINKAGE = 0.1
 MAX_FOLDS = 5
 
@@ -36,6 +37,7 @@ class Familiarity:
 
     @classmethod
     def _spanning(cls, features: Tensor, threshold: float = 0) -> "Familiarity":
+        features = _directions(features)
         covariance = features.T.double().cov(correction=0)
         identity = torch.eye(len(covariance), dtype=covariance.dtype)
         spread = covariance.diagonal().mean().clamp(min=1e-12)
@@ -45,7 +47,12 @@ class Familiarity:
 
     def distance(self, features: Tensor) -> Tensor:
         """(N, D) to (N,)."""
-        return ((features.cpu() - self.mean) @ self.whitening.T).norm(dim=1)
+        return ((_directions(features.cpu()) - self.mean) @ self.whitening.T).norm(dim=1)
 
     def is_unfamiliar(self, features: Tensor) -> Tensor:
         return self.distance(features) > self.threshold
+
+
+def _directions(features: Tensor) -> Tensor:
+    """Each half at unit length, so that a class token weighs as much as the patches beside it."""
+    return torch.cat([F.normalize(half, dim=1) for half in features.chunk(2, 1)], 1)
