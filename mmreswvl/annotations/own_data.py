@@ -3,12 +3,13 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from mmreswvl.annotations.cases import Case, group_of, pair
+from mmreswvl.annotations.approved import FOLDER_NAME, OUT_OF_BODY, read_approvals
+from mmreswvl.annotations.cases import Case, Split, group_of, pair, resolve_splits
 from mmreswvl.annotations.frame_rates import stated_rate
 from mmreswvl.annotations.labels import VideoLabels
 from mmreswvl.annotations.names import VideoNames, label_key, video_name
@@ -23,8 +24,9 @@ from mmreswvl.annotations.phase_numbers import (
 from mmreswvl.annotations.problems import Problems
 from mmreswvl.annotations.reading import read_all_tracks
 from mmreswvl.annotations.seconds import excluded_seconds, label_steps
-from mmreswvl.annotations.tracks import Track
+from mmreswvl.annotations.tracks import Interval, Track
 from mmreswvl.errors import InputError
+from mmreswvl.log import logger
 from mmreswvl.video import Recording, find_recordings
 
 
@@ -32,32 +34,36 @@ class OwnData:
     """The cases under `root`. `annotations` holds the files' `path` and their `TableOptions`.
 
     Without `phases`, every label that is not ignored, excluded or renamed is one. Without `root`,
-    there are only labels.
+    there are only labels; with `path=None`, only the `approved` ones. An approved case's table
+    takes the place of its other labels, but for what those exclude.
     """
 
     def __init__(
-        self, root: Path | None, phases: Sequence[str] | None, annotations: Mapping[str, Any]
+        self,
+        root: Path | None,
+        phases: Sequence[str] | None,
+        annotations: Mapping[str, Any],
+        approved: Path | None = None,
     ) -> None:
         if not isinstance(annotations, Mapping):
             raise InputError(f"annotations is {annotations!r}, but must be like dict(path='t.csv')")
         self.options = TableOptions.from_dict(annotations)
-        if not isinstance(annotations.get("path"), str | Path):
+        if not isinstance(annotations.get("path", False), str | Path | None):
             raise InputError("annotations needs a path: a file, or a folder with one a video")
         self.root = None if root is None else Path(root)
-        self.path = Path(annotations["path"]).expanduser()
+        self.path = Path(annotations["path"] or approved or FOLDER_NAME).expanduser()
+        self.approvals = read_approvals(approved) if approved else {}
         problems = Problems()
         tracks: list[Track] = []
         with problems.collect():
-            tracks = read_all_tracks(
-                self.path,
-                self.options,
-                lambda frames: stated_rate(frames, self.options.fps),
-            )
+            if annotations["path"] is not None:
+                rate = partial(stated_rate, fps=self.options.fps)
+                tracks = read_all_tracks(self.path, self.options, rate)
         with problems.collect():
             if self.root and not self.root.exists():
                 raise InputError(f"{self.root}: no such folder of videos")
             names = [name for track in tracks for name in [*track.names, *track.parts]]
-            found = find_recordings([self.root], names) if self.root else []
+            found = find_recordings([self.root], [*names, *self.approvals]) if self.root else []
         problems.raise_if_any()
 
         self.recordings = {recording.name: recording for recording in found}
@@ -71,9 +77,47 @@ class OwnData:
         with problems.collect():
             refuse_unknown_labels(self.options, self.labels, self.path)
         problems.raise_if_any()
-        self._names = VideoNames([*self.recordings, *self.tracks])
         self._given_phases = None if phases is None else tuple(map(str, phases))
         self.phases = self._given_phases or phases_in_use(self.tracks.values(), self.options)
+
+        self._from_table = dict(self.tracks)
+        if approved and self.approvals:
+            self._take_approvals(approved)
+        self._names = VideoNames([*self.recordings, *self.tracks])
+
+    def _take_approvals(self, folder: Path) -> None:
+        recorded = VideoNames([*self.recordings, *self.tracks])
+        self.approvals = {recorded.find(case) or case: a for case, a in self.approvals.items()}
+        if label_key(OUT_OF_BODY) not in map(label_key, self.phases):
+            self.options = replace(self.options, exclude=[*self.options.exclude, OUT_OF_BODY])
+        self.labels |= {OUT_OF_BODY, *self.options.exclude}
+        for name, approval in self.approvals.items():
+            track = approval.track(folder)
+            if earlier := self._from_table.get(name):
+                # Less the margin, which is added to every interval again.
+                spans = [(span.start, span.stop - 1) for span in self._excluded(earlier)]
+                hidden = [Interval(*span, self.options.exclude[0], 0) for span in spans]
+                track = replace(track, facts=earlier.facts, aside=hidden)
+            self.tracks[name] = track
+
+    def with_approved(self, splits: Mapping[str, Split]) -> dict[str, Split]:
+        """Add approved cases that no split lists to training, unless their patient is held out."""
+        problems = Problems()
+        listed = resolve_splits(self, splits, problems)
+        held_out = {self.patient_of(n) for split in ("val", "test") for n in listed.get(split, [])}
+        new = [name for name in self.approvals if not any(name in ns for ns in listed.values())]
+        if not new:
+            return dict(splits)
+        problems.raise_if_any()
+        if kept_out := [name for name in new if self.patient_of(name) in held_out]:
+            logger.warning("Not trained on, as their patient is held out: %s", ", ".join(kept_out))
+        train = [*listed.get("train", []), *(name for name in new if name not in kept_out)]
+        return {**splits, "train": train}
+
+    def began_as_prediction(self, name: str) -> bool:
+        """Whether a case's labels are a model's output that a person corrected or accepted."""
+        approval = self.approvals.get(name)
+        return approval is not None and approval.began_as == "prediction"
 
     def _join_parts(self, tracks: Sequence[Track]) -> None:
         """Make one recording of the videos that a track's times run on across."""
@@ -120,14 +164,21 @@ class OwnData:
         return list(self.recordings.values())
 
     def exclusions(self) -> list[tuple[Recording, frozenset[int]]]:
-        keys = excluded_keys(self.options)
-        excluded = {label for label in self.labels if label_key(label) in keys}
         return [
             (self.recordings[name], frozenset(chain(*seconds)))
             for name, track in self.tracks.items()
-            if name in self.recordings
-            and (seconds := excluded_seconds(track, excluded.__contains__))
+            if name in self.recordings and (seconds := self._excluded(track))
         ]
+
+    def excluded_by_table(self, name: str) -> frozenset[int]:
+        """A case's excluded seconds, but for those that only its approval excludes."""
+        track = self._from_table.get(name)
+        return frozenset(chain(*self._excluded(track))) if track else frozenset()
+
+    def _excluded(self, track: Track) -> list[range]:
+        keys = excluded_keys(self.options)
+        excluded = {label for label in self.labels if label_key(label) in keys}
+        return excluded_seconds(track, excluded.__contains__)
 
     def labels_of(self, name: str, sample_rate: float = 1) -> VideoLabels:
         return label_steps(

@@ -17,12 +17,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "annotations",
         type=Path,
+        nargs="?",
         metavar="ANNOTATIONS",
-        help="a table or a tool's file, or a folder",
+        help="a table or a tool's file, or a folder; with no labels yet, give --phases instead",
     )
     add("--out", type=Path, required=True, metavar="D", help="folder for config.py and the run")
     add("--force", action="store_true", help="replace config.py, and keep the old one beside it")
-    add("--recipe", choices=list(RECIPES), help=f"default: {DEFAULT}")
+    add("--recipe", choices=list(RECIPES), default=DEFAULT, help=f"default: {DEFAULT}")
     add("--phases", nargs="+", metavar="PHASE", help="in order; default: by their usual time")
     add(
         "--sample-rate",
@@ -67,7 +68,7 @@ def run(args: argparse.Namespace) -> None:
     from mmreswvl.onboarding.config_file import CACHE_NAME, CONFIG_NAME, PICTURE_NAME, write_project
     from mmreswvl.onboarding.preview import write_preview
     from mmreswvl.onboarding.summary import describe
-    from mmreswvl.onboarding.survey import survey
+    from mmreswvl.onboarding.survey import choose_view, survey, survey_unlabelled
 
     config = args.out / CONFIG_NAME
     if config.exists() and not args.force:
@@ -75,24 +76,23 @@ def run(args: argparse.Namespace) -> None:
     if args.out.resolve().is_relative_to(args.videos.resolve()):
         raise InputError(f"--out lies in {args.videos}, which is never written to; choose another")
     splits = {split: names for split in _SPLITS if (names := getattr(args, split))}
-    found = survey(
-        args.videos,
-        args.annotations,
-        table_options(args),
-        args.phases,
-        splits,
-        args.recipe,
-        args.seed,
-        args.sample_rate,
-        args.keep_out_of_body,
-        args.crop,
-        args.blank,
-    )
-    backup = write_project(found, args.out)
+    view = choose_view(args.recipe, args.sample_rate, args.crop, args.blank)
+    options = table_options(args)
+    if args.annotations is not None:
+        choices = (args.phases, splits, args.recipe, view, args.seed, args.keep_out_of_body)
+        found = survey(args.videos, args.annotations, options, *choices)
+    elif splits or options.to_dict():
+        raise InputError("without ANNOTATIONS, there is no table to read and no case to split")
+    else:
+        found = survey_unlabelled(args.videos, args.phases or (), args.recipe, view)
+    if backup := write_project(found, args.out):
+        print(f"The config that was there is now {backup}.")
+    if not found.cases:
+        print(f"Found {len(found.data.recordings)} recordings. To label the first ones, run:")
+        print(f"  mmreswvl review {shlex.quote(str(args.out))}")
+        return
     print(describe(found))
     if preview := write_preview(found.cases, found.view, args.out / CACHE_NAME):
         print(f"What the model will see: {preview}")
-    if backup:
-        print(f"The config that was there is now {backup}.")
     print(f"\nCheck the labels in {args.out / PICTURE_NAME}, then run:")
     print(f"  mmreswvl train {shlex.quote(str(config))}")

@@ -48,6 +48,7 @@ class SurgicalPhaseDataset(BaseActionDataset):
         cache_dir: Where extracted frames go.
         phases, annotations: The phases' names and how to read the tables, as `mmreswvl init`
             writes them. The benchmarks need neither.
+        approved: The folder of approved labels, which `mmreswvl review` fills.
         sample_rate: Steps a second.
         field_of_view: `crop` and `blank`, as `View` takes them.
         videos: What to serve, from a runner that has loaded it already.
@@ -65,6 +66,7 @@ class SurgicalPhaseDataset(BaseActionDataset):
         cache_dir: str = DEFAULT_CACHE,
         phases: Sequence[str] | None = None,
         annotations: Mapping[str, Any] | None = None,
+        approved: str | None = None,
         sample_rate: float = 1,
         field_of_view: Mapping[str, Any] | None = None,
         videos: Sequence[LabelledVideo] | None = None,
@@ -78,6 +80,7 @@ class SurgicalPhaseDataset(BaseActionDataset):
         self.view = View(sample_rate, **(field_of_view or {}))
         self.phases = self.phases_given(phases, annotations)
         self.annotations = annotations or {}
+        self.approved = None if approved is None else Path(approved).expanduser()
         usual_splits = BENCHMARKS[self.benchmark].splits if self.benchmark else {}
         self.splits = {**usual_splits, **(splits or {})}
         self.split, self.unit, self._videos = split, unit, videos
@@ -98,12 +101,16 @@ class SurgicalPhaseDataset(BaseActionDataset):
             raise InputError("data_root is not set; pass --cfg-options data_root=DIR")
         if self.benchmark is not None:
             return BENCHMARKS[self.benchmark].at(self.root)
-        return OwnData(self.root, self.phases, self.annotations)
+        return OwnData(self.root, self.phases, self.annotations, self.approved)
 
     @cached_property
     def labels_alone(self) -> CaseSource:
         """A source for which no recording needs to be there."""
-        return self.source if self.benchmark else OwnData(None, self.phases, self.annotations)
+        return (
+            self.source
+            if self.benchmark
+            else OwnData(None, self.phases, self.annotations, self.approved)
+        )
 
     def purge(self, cache_dir: Path) -> None:
         """Remove from a cache what it holds of the seconds and areas that are hidden now."""

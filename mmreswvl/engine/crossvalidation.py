@@ -49,7 +49,7 @@ def crossvalidate(
 
 
 def _used_splits(runner: TwoStageRunner) -> list[str]:
-    return [split for split in SPLITS if runner.data.dataset.splits.get(split)]
+    return [split for split in SPLITS if runner.data.splits.get(split)]
 
 
 def _require_the_same_cases(runners: Mapping[str, TwoStageRunner]) -> None:

@@ -1,17 +1,20 @@
 """A run's cases: checked together, cleared of what is hidden now, and extracted once."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 from mmaction.registry import DATASETS
 
-from mmreswvl.annotations import CaseSource, load_splits
+from mmreswvl.annotations import CaseSource, OwnData, load_splits
 from mmreswvl.datasets.phase_dataset import require_outside
 from mmreswvl.datasets.videos import FilmedVideo, LabelledVideo, extract_frames
 from mmreswvl.engine import records
 from mmreswvl.engine.given_features import load_given_features
 from mmreswvl.engine.machine import on_first_rank
 from mmreswvl.engine.plan import Plan
+from mmreswvl.errors import InputError
+from mmreswvl.files import digest
 from mmreswvl.steps import exact_rate, seconds_of
 from mmreswvl.video import FrameCache
 
@@ -34,6 +37,22 @@ class RunData:
     def source(self) -> CaseSource:
         return self.dataset.source if self.plan.encoder else self.dataset.labels_alone
 
+    @cached_property
+    def splits(self) -> Mapping[str, Any]:
+        if isinstance(self.source, OwnData):
+            return self.source.with_approved(self.dataset.splits)
+        return self.dataset.splits
+
+    @cached_property
+    def approvals(self) -> str:
+        """A digest of the approved labels; empty if there are none."""
+        approved = self.source.approvals if isinstance(self.source, OwnData) else {}
+        return digest({name: a.segments for name, a in approved.items()}) if approved else ""
+
+    def began_as_predictions(self, names: Collection[str]) -> list[str]:
+        source = self.source
+        return [n for n in names if isinstance(source, OwnData) and source.began_as_prediction(n)]
+
     def purge_caches(self) -> None:
         """Remove excluded frames and blanked areas from every cache that we know of."""
 
@@ -48,8 +67,14 @@ class RunData:
 
     def check(self, *splits: str) -> set[str]:
         """Find all that is wrong with these splits' labels and headers; return the cases' names."""
+        if (
+            "train" in splits
+            and "annotations" in self.plan.dataset
+            and not self.splits.get("train")
+        ):
+            raise InputError("splits.train is empty: list cases there, or approve some in `review`")
         new = [split for split in splits if split not in self._checked]
-        arguments = (self.source, self.dataset.splits, new, self.plan.view.sample_rate)
+        arguments = (self.source, self.splits, new, self.plan.view.sample_rate)
         if new and (folder := self.plan.path("features_dir")):
             self._videos.update(load_given_features(folder, *arguments))
             self._checked.update(self._videos)

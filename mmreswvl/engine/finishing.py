@@ -98,7 +98,9 @@ def held_out_summary(how: str, record: Mapping[str, Any]) -> dict[str, Any]:
 
     forms = {"online": record, "online_prior": record["online_prior"], "offline": record[OFFLINE]}
     summary = {name: figures(scores) for name, scores in forms.items()}
-    return _plain({"how": how, "cases": len(record["videos"]), **summary})
+    counts = {"cases": len(record["videos"])}
+    counts["began_as_predictions"] = len(record["began_as_predictions"])
+    return _plain({"how": how, **counts, **summary})
 
 
 def _familiarity(

@@ -15,7 +15,7 @@ from torch import Tensor, nn
 from mmreswvl.datasets.videos import EncodedVideo, FilmedVideo, LabelledVideo
 from mmreswvl.engine import records, starting_model
 from mmreswvl.engine.configs import with_options
-from mmreswvl.engine.data import Videos
+from mmreswvl.engine.data import RunData, Videos
 from mmreswvl.engine.features import Features
 from mmreswvl.engine.machine import on_first_rank
 from mmreswvl.engine.plan import Plan
@@ -63,8 +63,8 @@ class Fit:
 class Fitter:
     """Trains a plan's stages in folders of one run directory, skipping what is finished."""
 
-    def __init__(self, plan: Plan, run: RunDirectory, start_from: ModelFile | None = None) -> None:
-        self.plan, self.run, self.start_from = plan, run, start_from
+    def __init__(self, data: RunData, run: RunDirectory, start_from: ModelFile | None) -> None:
+        self.data, self.plan, self.run, self.start_from = data, data.plan, run, start_from
 
     def without_validation(self) -> "Fitter":
         fitter = copy.copy(self)
@@ -152,7 +152,7 @@ class Fitter:
     ) -> tuple[Start, Provenance]:
         """`inputs` stands for whatever shapes the stage's data beyond its frames."""
         origin = self.start_from.digest() if self.start_from else ""
-        wanted = provenance(stage.cfg, stage.videos, inputs + origin)
+        wanted = provenance(stage.cfg, stage.videos, inputs + origin, self.data.approvals)
         seed = (stage.cfg.get("randomness") or {}).get("seed")
         epochs = stage.cfg.train_cfg.max_epochs
         compared = dict(wanted)

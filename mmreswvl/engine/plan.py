@@ -10,6 +10,7 @@ from mmaction.registry import DATASETS
 from mmengine import Config
 from mmengine.registry import DefaultScope
 
+from mmreswvl.annotations.approved import FOLDER_NAME
 from mmreswvl.datasets import SurgicalPhaseDataset
 from mmreswvl.datasets.phase_dataset import DEFAULT_CACHE
 from mmreswvl.engine import configs, keys
@@ -81,6 +82,10 @@ def _plan(cfg: Config, written: Config, device: str) -> Plan:
     if "dataset" not in cfg:
         raise InputError(f"{cfg.filename} is a recipe without a dataset; see mmreswvl init")
     phases, view = _phases(cfg.dataset), _view(cfg)
+    if "annotations" in cfg.dataset and cfg.filename:
+        cfg.dataset.setdefault(
+            "approved", str(Path(cfg.filename).absolute().with_name(FOLDER_NAME))
+        )
     validates = cfg.get("val_cfg") is not None
     if cfg.get("folds") and not cfg.get("splits", {}).get("val"):
         validates = False  # The folds stand in for validation.

@@ -14,6 +14,7 @@ from mmreswvl.files import digest
 Provenance = dict[str, str]
 """By the name under which a change is reported."""
 
+APPROVALS = "the approved labels"
 STARTING_WEIGHTS = "the starting weights"
 # These change how quickly or how verbosely a stage runs, but not its result.
 _LOADER_SPEED = ("num_workers", "pin_memory", "persistent_workers", "prefetch_factor", "timeout")
@@ -21,7 +22,7 @@ _ONLOOKING_HOOKS = ("logger", "timer", "checkpoint", "visualization")
 
 
 def provenance(
-    cfg: Config, videos: Mapping[str, Sequence[LabelledVideo]], encoder: str = ""
+    cfg: Config, videos: Mapping[str, Sequence[LabelledVideo]], encoder: str, approvals: str
 ) -> Provenance:
     """Digest all that a stage's result depends on, except for its seed and number of epochs."""
     settings = cfg.to_dict()
@@ -51,15 +52,21 @@ def provenance(
         "the hooks": [settings.get("custom_hooks"), _without(hooks, *_ONLOOKING_HOOKS)],
         "the seed of each rank": bool((settings.get("randomness") or {}).get("diff_rank_seed")),
     }
-    return {name: digest(part) for name, part in parts.items()}
+    return {name: digest(part) for name, part in parts.items()} | {APPROVALS: approvals}
 
 
 def changes(recorded: Provenance, wanted: Provenance) -> list[str]:
     """What differs between a checkpoint and the stage that is about to run."""
-    if is_complete(recorded):
-        return [name for name in wanted if recorded.get(name) != wanted[name]]
     # Release 0.1 digested only the labels as we do. The weights' shapes are checked on loading.
-    return ["the labels"] if recorded.get("the labels") != wanted["the labels"] else []
+    compared = wanted.keys() - {APPROVALS} if is_complete(recorded) else {"the labels"}
+    return [name for name in wanted if name in compared and recorded.get(name) != wanted[name]]
+
+
+def is_a_new_round(recorded: Provenance, wanted: Provenance) -> bool:
+    """Whether cases were approved since, and nothing changed but what follows from that."""
+    changed = set(changes(recorded, wanted))
+    was_approved = recorded.get(APPROVALS, "") != wanted[APPROVALS]
+    return was_approved and bool(changed) and changed <= {"the videos", "the labels", "the encoder"}
 
 
 def is_complete(recorded: Provenance) -> bool:

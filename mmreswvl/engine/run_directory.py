@@ -12,7 +12,7 @@ from filelock import FileLock, Timeout
 from mmreswvl.engine import records
 from mmreswvl.engine.checkpoints import BEST, LAST, read_meta
 from mmreswvl.engine.machine import on_first_rank
-from mmreswvl.engine.provenance import Provenance, changes, is_complete
+from mmreswvl.engine.provenance import Provenance, changes, is_a_new_round, is_complete
 from mmreswvl.errors import InputError
 from mmreswvl.log import logger
 from mmreswvl.models.model_file import ModelFile
@@ -38,7 +38,8 @@ class RunDirectory:
 
     With neither flag, a stage goes on where its settings are the same, and is refused otherwise.
     `resume` also accepts more epochs. `overwrite` starts every stage anew; with both, only those
-    whose settings changed. A finished model is set aside, and never deleted.
+    whose settings changed. Newly approved labels start a new round without a flag. A finished
+    model is set aside, and never deleted.
     """
 
     def __init__(self, path: Path, resume: bool = False, overwrite: bool = False) -> None:
@@ -91,18 +92,21 @@ class RunDirectory:
         candidates = [named] if named else []
         if (folder / LAST).exists() and not self._starts_anew:
             candidates.insert(0, folder / LAST)
-        usable = []
+        usable, may_replace = [], self._overwrite
         for path in candidates:
             meta = read_meta(path)
             if not (obstacle := self._obstacle(path, meta, wanted, epochs, seed)):
                 usable.append((meta, path))
-            elif path == named or not self._overwrite:
+            elif path != named and is_a_new_round(meta.get("provenance", {}), wanted):
+                logger.info("%s starts anew, with the labels that were approved since", folder)
+                may_replace = True
+            elif path == named or not may_replace:
                 raise InputError(f"cannot go on from {path}: {obstacle}")
         if usable:
             meta, path = max(usable, key=lambda candidate: candidate[0]["epoch"])
             return Start(meta["seed"], path, path == folder / LAST and meta["epoch"] >= epochs)
         built_on = [stage for stage in later if (stage / LAST).exists()]
-        if built_on and not self._overwrite:
+        if built_on and not may_replace:
             raise InputError(f"{built_on[0]} was trained on another encoder; {_START_ANEW}")
         return Start(self._usual_seed() if seed is None else seed)
 
@@ -147,10 +151,12 @@ class RunDirectory:
         else:
             stages = later if start.checkpoint == folder / LAST else [folder, *later]
             outdated = [stage / name for stage in stages for name in (LAST, BEST)]
+        touches_the_top = self._starts_anew or folder == self.path
         self._starts_anew = False
 
         def remove() -> None:
-            self._keep_a_finished_stage1()
+            if touches_the_top:
+                self._keep_a_finished_stage1()
             for path in [*folder.glob(".*.partial"), *outdated]:
                 if path.resolve() not in [file.resolve() for file in spared]:
                     path.unlink(missing_ok=True)

@@ -54,7 +54,7 @@ class PhaseRunner:
         self.data = RunData(self.plan)
         flags = (settings.get("resume", False), settings.get("overwrite", False))
         self.run = RunDirectory(self.plan.work_dir, *flags)
-        self.fitter = Fitter(self.plan, self.run, self.start_from)
+        self.fitter = Fitter(self.data, self.run, self.start_from)
 
     @classmethod
     def from_cfg(cls, cfg: Config) -> "PhaseRunner":
@@ -89,9 +89,12 @@ class PhaseRunner:
         if missing_s:
             lost = ", ".join(f"{seconds:g} s of {name}" for name, seconds in missing_s.items())
             notes.append(f"Without a picture, so not scored: {lost}.")
+        if assisted := self.data.began_as_predictions(results.labels):
+            notes.append(f"Labels that began as predictions, so flatter: {', '.join(assisted)}.")
         if self.start_from:
             notes.append("It began as a finished model; cases that that one saw score too high.")
-        return write_outputs(folder, results, {**facts, "missing_s": missing_s}, notes)
+        facts = {**facts, "missing_s": missing_s, "began_as_predictions": assisted}
+        return write_outputs(folder, results, facts, notes)
 
     def test_videos(self) -> list[LabelledVideo]:
         if videos := self.data.videos("test")["test"]:

@@ -39,6 +39,8 @@ def _lines(stored: ModelFile) -> Iterator[tuple[str, str]]:
         yield "Scored on", f"{held_out['cases']} unseen cases, from {held_out['how']}; in percent:"
         for key, form in _FORMS.items():
             yield "", f"{form}: {_figures(held_out[key])}"
+        if assisted := held_out["began_as_predictions"]:
+            yield "", f"The labels of {assisted} of them began as predictions, which flatters."
     else:
         yield "Scored on", "no case that it had not seen"
 

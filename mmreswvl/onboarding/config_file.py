@@ -19,7 +19,8 @@ _WIDTH = 100
 def write_project(survey: Survey, folder: Path) -> Path | None:
     """Write the config and the picture. Returns where a config that was there is kept."""
     ribbons = {case.name: {"Labels": case.labels} for case in survey.cases}
-    draw_ribbons([folder / PICTURE_NAME], ribbons, survey.phases, survey.view.sample_rate)
+    if ribbons:
+        draw_ribbons([folder / PICTURE_NAME], ribbons, survey.phases, survey.view.sample_rate)
     config = folder / CONFIG_NAME
     backup = _back_up(config) if config.exists() else None
     write_text(config, _config_text(survey, folder.absolute()))
@@ -37,7 +38,8 @@ def _back_up(config: Path) -> Path:
 
 def _config_text(survey: Survey, folder: Path) -> str:
     """Users' text appears only in string literals, never in a comment."""
-    annotations = {"path": survey.data.path, **survey.data.options.to_dict()}
+    annotations: dict[str, object] = {"path": survey.data.path if survey.cases else None}
+    annotations |= survey.data.options.to_dict()
     view, stage1 = survey.view, []
     if epochs := STAGE1_EPOCHS.get(survey.recipe):
         stage1 = [f"stage1 = dict(train_cfg=dict(max_epochs={epochs}))  # Tunes the encoder."]
@@ -64,7 +66,7 @@ def _config_text(survey: Survey, folder: Path) -> str:
         "    phases=[",
         *(f"        {_literal(phase)}," for phase in survey.phases),
         "    ],",
-        "    # Read anew on every run, so corrections to the table take effect.",
+        "    # Read anew on every run. Cases approved in `mmreswvl review` are added to them.",
         "    annotations=dict(",
         *(f"        {name}={_literal(value)}," for name, value in annotations.items()),
         "    ),",

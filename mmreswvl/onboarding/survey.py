@@ -16,7 +16,7 @@ from mmreswvl.annotations.problems import Problems
 from mmreswvl.errors import InputError
 from mmreswvl.onboarding import phases as phase_names
 from mmreswvl.onboarding.recipes import DEFAULT
-from mmreswvl.onboarding.splits import count_folds, split_cases
+from mmreswvl.onboarding.splits import MAX_FOLDS, SPLITS, count_folds, split_cases
 from mmreswvl.video.view import View
 
 _SPLIT_SPELLINGS = {"training": "train", "valid": "val", "validation": "val", "testing": "test"}
@@ -43,25 +43,20 @@ def survey(
     videos: Path,
     annotations: Path,
     options: TableOptions,
-    phases: Sequence[str] | None = None,
-    splits: Mapping[str, Sequence[str]] | None = None,
-    recipe: str | None = None,
+    phases: Sequence[str] | None,
+    splits: Mapping[str, Sequence[str]],
+    recipe: str,
+    view: View,
     seed: int = 0,
-    sample_rate: float = 1,
     keep_out_of_body: bool = False,
-    crop: bool | None = None,
-    blank: Sequence[Sequence[float]] = (),
 ) -> Survey:
     """Check everything, and choose the phases' order and the splits unless given."""
-    recipe = recipe or DEFAULT
-    view = View(sample_rate, recipe == DEFAULT if crop is None else crop, blank)
-    view.field_of_view()  # It checks the areas to blank.
     data = OwnData(videos.absolute(), phases, {"path": annotations.absolute(), **options.to_dict()})
     out_of_body = []
     if not keep_out_of_body:
         out_of_body = out_of_body_labels(data.labels, options, phases or ())
         data.exclude(out_of_body)
-    cases, warnings = _load_cases(data, sample_rate)
+    cases, warnings = _load_cases(data, view.sample_rate)
     phases, cases = (tuple(phases), cases) if phases else _in_usual_order(data.phases, cases)
     labels = [case.labels for case in cases]
     look_alikes = phase_names.look_alikes(phases, labels)
@@ -69,7 +64,7 @@ def survey(
     stored = [label for label in [*phases, *options.ignore] if label_key(label) not in excluded]
     warnings += look_alikes + phase_names.outside_the_body(stored, data.options.exclude)
 
-    given = _given_splits(data, cases, splits or {})
+    given = _given_splits(data, cases, splits)
     patients = {name: track.facts.get("patient", "") for name, track in data.tracks.items()}
     try:
         chosen = split_cases(cases, patients, given, seed)
@@ -99,6 +94,24 @@ def survey(
         view,
         out_of_body,
     )
+
+
+def survey_unlabelled(videos: Path, phases: Sequence[str], recipe: str, view: View) -> Survey:
+    """The survey of a study whose first cases are still to be labelled in `review`."""
+    if not 2 <= len(set(map(label_key, phases))) == len(phases) <= MAX_PHASES:
+        raise InputError(f"without ANNOTATIONS, name 2 to {MAX_PHASES} different --phases")
+    data = OwnData(videos.absolute(), phases, {"path": None})
+    splits: dict[str, list[str]] = {split: [] for split in SPLITS}
+    reason = "every case that is approved in `mmreswvl review` joins the training cases"
+    return Survey(data, tuple(phases), [], splits, reason, recipe, MAX_FOLDS, [], view, [])
+
+
+def choose_view(
+    recipe: str, sample_rate: float, crop: bool | None, blank: Sequence[Sequence[float]]
+) -> View:
+    view = View(sample_rate, recipe == DEFAULT if crop is None else crop, blank)
+    view.field_of_view()  # It checks the areas to blank.
+    return view
 
 
 def _load_cases(data: OwnData, sample_rate: float) -> tuple[list[Case], list[str]]:

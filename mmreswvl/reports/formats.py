@@ -1,6 +1,5 @@
 """Writing JSON, CSV, Markdown and LaTeX in which users' names stay text."""
 
-import csv
 import json
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -11,9 +10,9 @@ import numpy as np
 
 from mmreswvl.evaluation.agreement import Difference
 from mmreswvl.files import atomic_write
+from mmreswvl.spreadsheets import write_csv
 from mmreswvl.steps import time_of
 
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _LATEX = str.maketrans(
     {
         **{sign: "\\" + sign for sign in "&%$#_{}"},
@@ -40,14 +39,6 @@ def write_text(path: Path, text: str) -> None:
 def write_json(path: Path, data: Any) -> None:
     """Write plain values as JSON that any parser accepts."""
     write_text(path, json.dumps(data, indent=2, ensure_ascii=False, allow_nan=False) + "\n")
-
-
-def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[str | float]]) -> None:
-    """Write a table; text that a spreadsheet would run as a formula gets an apostrophe."""
-    with atomic_write(path) as partial, partial.open("w", encoding="utf-8", newline="") as file:
-        writer = csv.writer(file)
-        writer.writerow(map(_spreadsheet_cell, header))
-        writer.writerows(map(_spreadsheet_cell, row) for row in rows)
 
 
 def write_predictions(
@@ -80,10 +71,6 @@ def write_table(
 def one_line(text: str) -> str:
     """Text without line breaks, and without the control characters that a terminal obeys."""
     return re.sub(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]+", " ", text)
-
-
-def _spreadsheet_cell(cell: str | float) -> str | float:
-    return f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA_STARTS) else cell
 
 
 def _markdown_table(header: Sequence[str], rows: Sequence[Sequence[str]], caption: str) -> str:
