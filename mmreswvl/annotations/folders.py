@@ -1,5 +1,6 @@
 """The annotation files in a folder."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -7,6 +8,7 @@ from pathlib import Path
 from mmreswvl.annotations import files
 from mmreswvl.annotations.files import AnnotationFile, is_nameless
 from mmreswvl.annotations.names import some, tidy, video_name, video_of_file
+from mmreswvl.annotations.prediction_record import case_folders, is_case_folder
 from mmreswvl.errors import InputError
 from mmreswvl.log import logger
 
@@ -19,22 +21,31 @@ _SUFFIXES = (
 )
 _PICTURES = (".png", ".jpg", ".jpeg", ".bmp", ".webp")
 _OWN_OUTPUTS = ("predictions/*.csv", "*/seconds.csv", "*/segments.csv")
+_OVERVIEW = re.compile(r"durations.*|index(\.\d+)?\.html")
 _MAX_DEPTH = 3
 
 
 def find_files(path: Path, encoding: str | None) -> Iterator[AnnotationFile]:
-    """The file itself, what `test` or `predict` wrote in a folder, or the annotations there."""
+    """The file itself, what `test` or `predict` wrote in a folder, or the annotations there.
+
+    The folder that `predict` wrote for a case stands for one file.
+    """
     if not path.exists():
         raise InputError(f"{path}: no such file or folder")
-    if not path.is_dir():
+    if not path.is_dir() or is_case_folder(path):
         return iter([AnnotationFile(path, encoding)])
     found, others = _listing(path)
+    if not found and (cases := case_folders(path)):
+        below = {path / file.relative_to(path).parts[0] for file in _below(path, _MAX_DEPTH)[0]}
+        if unread := sorted(folder.name for folder in below.difference(cases)):
+            logger.warning("%s: not read: %s", path, some(unread))
+        return (AnnotationFile(folder, encoding) for folder in cases)
     if outputs := _own_outputs(path, found):
         return (AnnotationFile(file, encoding) for file in outputs)
 
     below, others_below = _below(path, _MAX_DEPTH)
     if found:  # A user's labels may have predictions or old versions below them.
-        others += dict.fromkeys(file.parent for file in below)
+        others += dict.fromkeys(file if file.is_dir() else file.parent for file in below)
         names = {}
     else:
         found, others, names = below, others + others_below, _names_by_folder(below)
@@ -60,9 +71,11 @@ def _own_outputs(folder: Path, found: Sequence[Path]) -> list[Path]:
 def _listing(folder: Path) -> tuple[list[Path], list[Path]]:
     """A folder's annotation files, and the other files that a user might take for some."""
     found, others = [], []
+    holds_cases = bool(case_folders(folder))
     for file in sorted(folder.iterdir()):
         is_media = file.suffix.lower() in _PICTURES or video_name(file.name) != file.name
-        if is_media or _is_aside(file) or file.is_dir():
+        is_overview = holds_cases and _OVERVIEW.fullmatch(file.name)
+        if is_media or is_overview or _is_aside(file) or file.is_dir():
             continue
         if file.suffix.lower() in _SUFFIXES or _is_mstcn_result(file):
             found.append(file)
@@ -75,7 +88,11 @@ def _below(folder: Path, depth: int) -> tuple[list[Path], list[Path]]:
     """The same for the folders in a folder, and for theirs where they hold no annotations."""
     found, others = [], []
     for child in sorted(folder.glob("*/")):
-        if child.is_dir() and not _is_aside(child):
+        if _is_aside(child):
+            continue
+        if is_case_folder(child):
+            found.append(child)
+        elif child.is_dir():
             inside, rest = _listing(child)
             if not inside and depth > 1:
                 inside, deeper = _below(child, depth - 1)

@@ -56,7 +56,7 @@ def read_side(
     label_rate = benchmark.label_rate if benchmark else None
     rates = ScoredRates(options.fps, label_rate, lambda names: others().duration_s(names))
     is_stated = is_predicted and options.first_phase is not None  # They may copy the file names.
-    for track in read_all_tracks(path, options, rates, mixed=True):
+    for track in read_all_tracks(path, options, rates, mixed=True, keep_machine_output=True):
         name = (benchmark and benchmark.name_of(track.video)) or track.video
         if is_predicted:
             name = others().find(track.names) or name

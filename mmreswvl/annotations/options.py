@@ -57,6 +57,8 @@ class TableOptions:
     ends: str | None = None
     ignore_offset: bool | None = None
     keep_upload_prefix: bool | None = None
+    accept_predictions: bool | Sequence[str] | None = None
+    """The cases whose unedited results of `predict` count as labels, or True for all."""
 
     def __post_init__(self) -> None:
         for name, choices in _CHOICES.items():
@@ -80,6 +82,11 @@ class TableOptions:
             if not isinstance(labels, list | tuple | set) or not all(map(_is_name, labels)):
                 self._refuse(name, "a list of labels")
             self._set(name, [str(label) for label in labels])
+        if not isinstance(cases := self.accept_predictions, bool | None):
+            names = cases if isinstance(cases, list | tuple) else [cases]
+            if not all(map(_is_name, names)):
+                self._refuse("accept_predictions", "True or a list of cases")
+            self._set("accept_predictions", [str(name) for name in names])
         renames = {} if self.rename is None else self.rename
         if not isinstance(renames, Mapping) or not all(map(_is_name, chain(*renames.items()))):
             self._refuse("rename", "a mapping of labels, such as {'old': 'new'}")

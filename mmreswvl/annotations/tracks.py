@@ -57,6 +57,12 @@ class Track:
     has_header: bool = False
     first_phase: int | None = None
     """Where its phase numbers start, if a benchmark vouches for that."""
+    began_as_prediction: bool = False
+    """Whether it is from a folder that `predict` wrote, edited since or not."""
+    is_machine_output: bool = False
+    """Whether it is such a prediction, and nobody has edited it."""
+    saw_future: bool = False
+    """Whether that prediction was made from the whole recording."""
 
     @property
     def video(self) -> str:

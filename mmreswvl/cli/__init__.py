@@ -20,6 +20,7 @@ COMMANDS = {
     "sweep": "search the learning rates on validation and write the paper's table",
     "evaluate": "score anyone's prediction files",
     "predict": "turn recordings or a live feed into phases",
+    "clips": "cut one phase out of each predicted case",
     "info": "say what a model is, and how it was made and scored",
     "features": "write a model's features of recordings as arrays",
     "export": "write a streaming ONNX model",

@@ -64,11 +64,24 @@ def run(args: argparse.Namespace) -> None:
         scores[method]["notes"] = matched.notes
         if matched.are_raters:
             scores[method]["agreement"] = agreement(matched.labels, predictions, phases, rate)
-    summary = summary_table(scores)
+        scores[method] |= matched.origins[method].facts()
+    if all(origin.offline for origin in matched.origins.values()):
+        for result in scores.values():
+            result["protocol"] += "; offline, from the whole recording"
+
+    titles = {method: origin.title(method) for method, origin in matched.origins.items()}
+    if len(set(titles.values())) < len(titles):
+        raise InputError(
+            "two of PREDICTIONS would be shown under one name; give others with --names"
+        )
+    titled = {titles[method]: result for method, result in scores.items()}
+    summary = summary_table(titled)
     if args.out:
         write_json(args.out / "scores.json", combine(scores))
-        write_differences(args.out / "differences.csv", matched.differences())
-        page = write_report(args.out, matched.labels, matched.methods, scores, phases)
+        differences = {titles[method]: rows for method, rows in matched.differences().items()}
+        write_differences(args.out / "differences.csv", differences)
+        shown = {titles[method]: videos for method, videos in matched.methods.items()}
+        page = write_report(args.out, matched.labels, shown, titled, phases)
         summary += f"\n\nReport: {page}"
     print(summary)
 

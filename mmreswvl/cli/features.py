@@ -3,7 +3,13 @@
 import argparse
 from pathlib import Path
 
-from mmreswvl.cli.model_options import add_model_options, add_recording_options, prepare_process
+from mmreswvl.cli.model_options import (
+    add_model_options,
+    add_recording_options,
+    prepare_process,
+    search,
+)
+from mmreswvl.errors import InputError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -14,12 +20,24 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     prepare_process(args)
-    from mmreswvl.inference.feature_files import write_features
+    from tqdm import tqdm
+
+    from mmreswvl.inference.feature_files import describe_features
     from mmreswvl.inference.predictor import PhasePredictor
-    from mmreswvl.video import find_recordings
+    from mmreswvl.results.feature_folder import FeatureFolder
+    from mmreswvl.results.names import printable
+    from mmreswvl.results.output_folder import noting_problems
 
     predictor = PhasePredictor.from_checkpoint(args.model, args.device)
-    for path in write_features(
-        predictor, find_recordings(map(Path, args.videos), args.case), args.out
-    ):
-        print(path)
+    recordings, problems, *_ = search(args)
+    folder = FeatureFolder(args.out, describe_features(predictor), recordings)
+    for recording in recordings:
+        with noting_problems(problems, recording.parts[0]):
+            steps = predictor.view.count_steps(recording)
+            with tqdm(desc=ascii(recording.name), total=steps, unit="frame") as bar:
+                features = predictor.features(recording, bar.update)
+            path = folder.write(recording, features)
+            source = "" if path.stem == recording.name else f" (from {recording.parts[0]})"
+            print(printable(f"{path}{source}"))
+    if problems:
+        raise InputError(*problems)

@@ -8,7 +8,12 @@ from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from mmreswvl.cli.model_options import add_model_options, add_recording_options, prepare_process
+from mmreswvl.cli.model_options import (
+    add_model_options,
+    add_recording_options,
+    prepare_process,
+    search,
+)
 from mmreswvl.errors import InputError
 
 if TYPE_CHECKING:
@@ -55,32 +60,46 @@ def run(args: argparse.Namespace) -> None:
     if args.live:
         _follow(predictor, args.videos[0], args.prior)
     else:
-        _review(predictor, args)
+        _write_results(predictor, args)
 
 
-def _review(exact: "PhasePredictor", args: argparse.Namespace) -> None:
+def _write_results(exact: "PhasePredictor", args: argparse.Namespace) -> None:
     from tqdm import tqdm
 
-    from mmreswvl.reports import write_timeline
-    from mmreswvl.video import find_recordings
+    from mmreswvl.annotations.prediction_record import OFFLINE, ONLINE, PAGE, WITH_PRIOR
+    from mmreswvl.results.case_folders import CaseFolders
+    from mmreswvl.results.names import printable
+    from mmreswvl.results.output_folder import noting_problems
+    from mmreswvl.results.overview import write_overview
 
-    mode = "offline" if args.offline else "online with workflow prior" if args.prior else "online"
-    args.out.mkdir(parents=True, exist_ok=True)
+    mode = OFFLINE if args.offline else WITH_PRIOR if args.prior else ONLINE
     predictor = exact if args.precision == "float32" else exact.reduced(args.precision)
-    problems: list[str] = []
-    for recording in find_recordings(map(Path, args.videos), args.case):
-        try:
+    recordings, problems, *_ = search(args)
+    folders = CaseFolders(args.out, recordings)
+    for recording in recordings:
+        with noting_problems(problems, recording.parts[0]):
             steps = predictor.view.count_steps(recording)
-            with tqdm(desc=ascii(recording.name), total=steps, unit="frame") as bar:
-                timeline = predictor.predict(recording, args.prior, args.offline, bar.update)
-            if predictor is not exact:
-                print(f"{args.precision} {_agreement(exact, predictor, recording)}")
-        except InputError as error:
-            problems += error.problems
-            continue
-        folder = args.out / recording.name
-        write_timeline(folder, recording, timeline, mode)
-        print(f"{folder / 'report.html'} ({mode}){_flags(timeline)}")
+            place, flags = folders.place_of(recording), ""
+            if not place.changed:
+                with tqdm(desc=ascii(recording.name), total=steps, unit="frame") as bar:
+                    timeline = predictor.predict(recording, args.prior, args.offline, bar.update)
+                if predictor is not exact:
+                    print(f"{args.precision} {_agreement(exact, predictor, recording)}")
+                place = folders.write(recording, timeline, mode, predictor.view.blank)
+                flags = _flags(timeline)
+            if place.changed:
+                line = (
+                    f"{place.folder}: not predicted again, as {', '.join(place.changed)} was "
+                    "changed; for a new result, choose another --out"
+                )
+            else:
+                line = f"{place.folder / PAGE} ({mode}){flags}"
+            if place.folder.name != recording.name:
+                line += f"; it is {recording.parts[0]}, whose name is taken or unfit for a folder"
+            print(printable(line))
+    with noting_problems(problems, args.out):
+        for line in write_overview(args.out):
+            print(printable(line))
     if problems:
         raise InputError(*problems)
 

@@ -51,6 +51,12 @@ def add_table_options(parser: argparse.ArgumentParser) -> None:
     }.items():
         add(flag, nargs="+", action="extend", default=[], metavar="LABEL", help=job)
     add(
+        "--accept-predictions",
+        nargs="*",
+        metavar="CASE",
+        help="take these results of `predict` as labels though nobody edited them; no name: all",
+    )
+    add(
         "--rename",
         nargs=2,
         action="append",
@@ -62,6 +68,8 @@ def add_table_options(parser: argparse.ArgumentParser) -> None:
 
 def table_options(args: argparse.Namespace) -> TableOptions:
     given = {field.name: getattr(args, field.name, None) for field in fields(TableOptions)}
+    if args.accept_predictions == []:
+        given["accept_predictions"] = True
     return TableOptions.from_dict(given | {"rename": dict(args.rename)})
 
 

@@ -12,11 +12,13 @@ from mmreswvl.annotations.labels import MAX_MISMATCH_S
 from mmreswvl.annotations.names import VideoNames, some
 from mmreswvl.annotations.out_of_body import out_of_body_labels
 from mmreswvl.annotations.phase_numbers import all_labels, refuse_unknown_labels
+from mmreswvl.annotations.predicted import HOW_TO_ACCEPT, unaccepted
 from mmreswvl.annotations.problems import Problems
 from mmreswvl.annotations.ranges import expand_ranges
 from mmreswvl.annotations.tracks import SAMPLES
 from mmreswvl.errors import InputError
 from mmreswvl.evaluation.agreement import Difference, differences
+from mmreswvl.evaluation.origins import Origin, label_notes, origin_of
 from mmreswvl.evaluation.phase_lists import phases_of
 from mmreswvl.steps import steps_before, time_of
 
@@ -35,7 +37,8 @@ class Matched:
     labels: Videos = field(default_factory=dict)
     methods: dict[str, Videos] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
-    """Everything that was read but is not scored."""
+    """Everything that was read but is not scored, and where labels or predictions came from."""
+    origins: dict[str, Origin] = field(default_factory=dict)
 
     def scored_labels(self) -> Videos:
         """The labels where every side has a phase."""
@@ -78,6 +81,10 @@ def read_matched(
     """
     label_options = label_options or options
     labelled, predicted = _read_sides(labels_path, method_paths, benchmark, label_options, options)
+    unchecked = unaccepted(list(labelled.values()), label_options)
+    if len(unchecked) == len(labelled):  # Two models' answers are compared, as a note will say.
+        unchecked = []
+    labelled, predicted = _without(unchecked, labelled, predicted)
     guesses = [track for tracks in predicted.values() for track in tracks.values()]
     in_use = all_labels([*labelled.values(), *guesses])
     if phases is None:  # Else a misspelt label shows as an unknown phase.
@@ -97,6 +104,11 @@ def read_matched(
 
     are_raters |= all(track.kind != SAMPLES for track in [*labelled.values(), *guesses])
     matched = Matched(phases, sample_rate, are_raters, methods={method: {} for method in methods})
+    if unchecked:
+        matched.notes.append(
+            f"Not scored, as their labels are predictions that nobody has edited: "
+            f"{', '.join(unchecked)}. {HOW_TO_ACCEPT}."
+        )
     if private:
         matched.notes.append(f"Out of body, so not scored: {some(list(map(repr, private)))}.")
     if videos is None and as_predicted:
@@ -115,11 +127,30 @@ def read_matched(
     for video in chosen:
         if sides := {method: found[video] for method, found in methods.items() if video in found}:
             with problems.collect():
-                add = _add_rated_video if are_raters else _add_video
-                cut[video] = add(matched, video, labels[video], sides)
+                if are_raters:
+                    cut[video] = _add_rated_video(matched, video, labels[video], sides)
+                else:
+                    ours = [name for name in sides if predicted[name][video].began_as_prediction]
+                    cut[video] = _add_video(matched, video, labels[video], sides, ours)
     problems.raise_if_any()
     _note_what_is_lost(matched, cut)
+    matched.notes += label_notes({video: labelled[video] for video in chosen})
+    for method, tracks in predicted.items():
+        origin = origin_of(method_paths[method], {video: tracks[video] for video in chosen})
+        matched.origins[method] = origin
+        matched.notes += origin.notes(method)
     return matched
+
+
+def _without(
+    cases: Collection[str], labelled: Tracks, predicted: Mapping[str, Tracks]
+) -> tuple[Tracks, dict[str, Tracks]]:
+    videos = {video for video, track in labelled.items() if track.video in cases}
+
+    def rest(tracks: Tracks) -> Tracks:
+        return {video: track for video, track in tracks.items() if video not in videos}
+
+    return rest(labelled), {method: rest(tracks) for method, tracks in predicted.items()}
 
 
 def _read_sides(
@@ -184,9 +215,16 @@ def _add_rated_video(
 
 
 def _add_video(
-    matched: Matched, video: str, truth: VideoLabels, guesses: Mapping[str, VideoLabels]
+    matched: Matched,
+    video: str,
+    truth: VideoLabels,
+    guesses: Mapping[str, VideoLabels],
+    may_have_gaps: Collection[str],
 ) -> int:
-    """Add the steps of one video that every side has, and return how many were cut off."""
+    """Add the steps of one video that every side has, and return how many were cut off.
+
+    `predict` leaves gaps where there was no picture, and a person where they deleted a row.
+    """
     lengths = [len(guess.labels) for guess in guesses.values()]
     labelled = max(len(truth.labels), *lengths) if truth.afterwards >= 0 else len(truth.labels)
     lengths = [
@@ -208,7 +246,7 @@ def _add_video(
                 f"{matched.seconds(labelled)} s of labels in {truth.path}; "
                 f"they may differ by {MAX_MISMATCH_S} s at most"
             )
-        elif len(holes):
+        elif len(holes) and method not in may_have_gaps:
             problems.append(
                 f"{guess.path}: {matched.seconds(len(holes))} labelled s of {video} have no "
                 f"prediction, the first at {matched.seconds(holes[0])} s; if these are a "

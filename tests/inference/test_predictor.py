@@ -118,7 +118,7 @@ def test_one_bad_file_is_named_and_the_others_finish(trained, video, tmp_path, c
     assert main(["predict", str(trained.model), *files, "--out", str(tmp_path / "out")]) == 1
     error = capsys.readouterr().err
     assert "a.mp4" in error and "b.mp4" in error
-    assert [path.name for path in (tmp_path / "out").iterdir()] == ["z"]
+    assert [path.parent.name for path in tmp_path.glob("out/*/seconds.csv")] == ["z"]
     assert len(column(tmp_path / "out" / "z" / "seconds.csv", "time_s")) == 140
 
 

@@ -1,0 +1,1 @@
+"""What `predict`, `features` and `clips` leave in a folder, without costing anyone a file."""
