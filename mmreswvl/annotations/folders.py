@@ -36,8 +36,8 @@ def find_files(path: Path, encoding: str | None) -> Iterator[AnnotationFile]:
         return iter([AnnotationFile(path, encoding)])
     found, others = _listing(path)
     if not found and (cases := case_folders(path)):
-        below = {path / file.relative_to(path).parts[0] for file in _below(path, _MAX_DEPTH)[0]}
-        if unread := sorted(folder.name for folder in below.difference(cases)):
+        holders = {path / file.relative_to(path).parts[0] for file in _below(path, _MAX_DEPTH)[0]}
+        if unread := sorted(folder.name for folder in holders.difference(cases)):
             logger.warning("%s: not read: %s", path, some(unread))
         return (AnnotationFile(folder, encoding) for folder in cases)
     if outputs := _own_outputs(path, found):

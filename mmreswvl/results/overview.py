@@ -20,7 +20,6 @@ from mmreswvl.results.cases import CaseResult, flagged_s, folders_in, read_case
 from mmreswvl.results.names import printable
 from mmreswvl.results.output_folder import OutputFolder, noting_problems
 from mmreswvl.results.unusual import Reason, Usual
-from mmreswvl.steps import clock
 
 INDEX = "index.html"
 RIBBON_COLUMNS = 400
@@ -132,7 +131,8 @@ def _cells(row: Row, phases: Sequence[str]) -> list[str | float]:
 
 def _headline(rows: Sequence[Row]) -> str:
     cases = [row.case for row in rows if row.case]
-    length = clock(round(sum(case.duration_s for case in cases)))
+    minutes = sum(case.duration_s for case in cases) / 60
+    length = f"{minutes / 60:.1f} h" if minutes >= 60 else f"{minutes:.1f} min"
     headline = (
         f"{count_of(len(rows), 'case')}, {length} of video; "
         f"{sum(case.is_edited for case in cases)} edited, "
