@@ -23,8 +23,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     # Imported here, so that --help is quick.
+    from mmreswvl.cli.terminal import say
     from mmreswvl.results.clips import write_clips
-    from mmreswvl.results.names import printable
 
     for line in write_clips(args.results, args.phase, args.out, args.videos):
-        print(printable(line), flush=True)
+        say(line)

@@ -22,10 +22,10 @@ def run(args: argparse.Namespace) -> None:
     prepare_process(args)
     from tqdm import tqdm
 
+    from mmreswvl.cli.terminal import say
     from mmreswvl.inference.feature_files import describe_features
     from mmreswvl.inference.predictor import PhasePredictor
     from mmreswvl.results.feature_folder import FeatureFolder
-    from mmreswvl.results.names import printable
     from mmreswvl.results.output_folder import noting_problems
 
     predictor = PhasePredictor.from_checkpoint(args.model, args.device)
@@ -38,6 +38,6 @@ def run(args: argparse.Namespace) -> None:
                 features = predictor.features(recording, bar.update)
             path = folder.write(recording, features)
             source = "" if path.stem == recording.name else f" (from {recording.parts[0]})"
-            print(printable(f"{path}{source}"))
+            say(f"{path}{source}")
     if problems:
         raise InputError(*problems)

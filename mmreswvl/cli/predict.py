@@ -67,8 +67,8 @@ def _write_results(exact: "PhasePredictor", args: argparse.Namespace) -> None:
     from tqdm import tqdm
 
     from mmreswvl.annotations.prediction_record import OFFLINE, ONLINE, PAGE, WITH_PRIOR
+    from mmreswvl.cli.terminal import say
     from mmreswvl.results.case_folders import CaseFolders
-    from mmreswvl.results.names import printable
     from mmreswvl.results.output_folder import noting_problems
     from mmreswvl.results.overview import write_overview
 
@@ -96,10 +96,10 @@ def _write_results(exact: "PhasePredictor", args: argparse.Namespace) -> None:
                 line = f"{place.folder / PAGE} ({mode}){flags}"
             if place.folder.name != recording.name:
                 line += f"; it is {recording.parts[0]}, whose name is taken or unfit for a folder"
-            print(printable(line))
+            say(line)
     with noting_problems(problems, args.out):
         for line in write_overview(args.out):
-            print(printable(line))
+            say(line)
     if problems:
         raise InputError(*problems)
 

@@ -1,9 +1,9 @@
 """Where each recording's results go, and whether what lies there may be replaced."""
 
+import itertools
 import json
 import os
 import shutil
-import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, replace
@@ -131,7 +131,9 @@ def _move_in(fresh: Path, folder: Path) -> None:
     known = [RECORD, *record.digests] if record else []
     # With no record of a file, nothing proves that it is unchanged and from this very recording.
     if unproven := [name for name in names if name not in known and os.path.lexists(folder / name)]:
-        earlier = Path(tempfile.mkdtemp(prefix="earlier_", dir=folder))
+        places = (folder / f"earlier_{number}" for number in itertools.count(1))
+        earlier = next(place for place in places if not os.path.lexists(place))
+        earlier.mkdir()
         for name in unproven:
             (folder / name).rename(earlier / name)
     # Whenever this stops, no table is left that the record or seconds.csv would call edited.

@@ -5,6 +5,7 @@ import itertools
 from dataclasses import dataclass
 from pathlib import Path
 
+from mmreswvl.annotations.labels import MAX_MISMATCH_S
 from mmreswvl.annotations.names import label_key
 from mmreswvl.annotations.options import TableOptions
 from mmreswvl.annotations.out_of_body import out_of_body_labels
@@ -67,6 +68,11 @@ def read_case(folder: Path) -> CaseResult:
     else:
         seconds = read_seconds(folder, TableOptions())
         phases, duration_s = seconds.phases, seconds.as_predicted.duration_s
+    if track.duration_s > duration_s + MAX_MISMATCH_S:
+        raise InputError(
+            f"{track.source.path}: runs to {track.duration_s:g} s, but the recording lasts "
+            f"{duration_s:g} s"
+        )
     segments = _segments(track, phases, duration_s)
     is_edited = not track.is_machine_output
     return CaseResult(folder, record, mode_of(folder), is_edited, phases, duration_s, segments)

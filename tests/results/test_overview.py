@@ -20,6 +20,7 @@ def test_all_cases_with_their_corrections_and_what_is_unusual(tmp_path):
     corrections = ["Access,0,20.25", "Work,20.25,80", "Bleeding,30,35", "out of body,50,52"]
     edit(case("edited", (1, 1, 98)), *corrections, "closure,80,100")
     edit(case("broken", (20, 60, 20)), "Work,9,3")
+    edit(case("typo", (20, 60, 20)), "Work,0,1000")
     summary = "\n".join(write_overview(out))
 
     rows = durations(out)
@@ -33,8 +34,9 @@ def test_all_cases_with_their_corrections_and_what_is_unusual(tmp_path):
         "edited": "Bleeding is not one of the model's phases",
         "long": "Work lasts 5.1 times the median",
         "strange": "40 % is unlike the training video; 6 % has no picture",
+        "typo": "typo/segments.csv: runs to 1000 s, but the recording lasts 100 s",
     }
-    assert "9 cases" in summary and "1 edited, 5 unusual; 1 judged offline" in summary
+    assert "10 cases" in summary and "1 edited, 6 unusual; 1 judged offline" in summary
     page = (out / "index.html").read_text()
     assert "&lt;b&gt;no end" in page and 'href="./%3Cb%3Eno%20end/report.html"' in page
     assert not any(text in page for text in ("<b>", str(tmp_path), "src=", "http", "url("))
