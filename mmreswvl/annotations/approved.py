@@ -44,6 +44,7 @@ class Approval:
             max(interval.end_s for interval in intervals),
             fps=None,
             layout="approved",
+            began_as_prediction=self.began_as == "prediction",
         )
 
 

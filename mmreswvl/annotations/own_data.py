@@ -21,6 +21,7 @@ from mmreswvl.annotations.phase_numbers import (
     phases_in_use,
     refuse_unknown_labels,
 )
+from mmreswvl.annotations.predicted import refuse_other_recording
 from mmreswvl.annotations.problems import Problems
 from mmreswvl.annotations.reading import read_all_tracks
 from mmreswvl.annotations.seconds import excluded_seconds, label_steps
@@ -98,6 +99,8 @@ class OwnData:
                 spans = [(span.start, span.stop - 1) for span in self._excluded(earlier)]
                 hidden = [Interval(*span, self.options.exclude[0], 0) for span in spans]
                 track = replace(track, facts=earlier.facts, aside=hidden)
+                if earlier.began_as_prediction and approval.began_as == "labels":
+                    track = replace(track, began_as_prediction=True)
             self.tracks[name] = track
 
     def with_approved(self, splits: Mapping[str, Split]) -> dict[str, Split]:
@@ -116,8 +119,7 @@ class OwnData:
 
     def began_as_prediction(self, name: str) -> bool:
         """Whether a case's labels are a model's output that a person corrected or accepted."""
-        approval = self.approvals.get(name)
-        return approval is not None and approval.began_as == "prediction"
+        return name in self.tracks and self.tracks[name].began_as_prediction
 
     def _join_parts(self, tracks: Sequence[Track]) -> None:
         """Make one recording of the videos that a track's times run on across."""
@@ -200,6 +202,7 @@ class OwnData:
                 place = track.source.place(*(interval.row for interval in track.intervals[:1]))
                 raise InputError(f"{place}: {self.root} holds no video named {name!r}")
             self.recordings[name].duration_s()
+            refuse_other_recording(track, self.recordings[name])
         problems.raise_if_any()
         return pair(self.recordings[name], labels, sample_rate)
 

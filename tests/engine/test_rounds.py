@@ -10,6 +10,7 @@ import pytest
 from PIL import Image
 
 from mmreswvl.annotations.approved import (
+    HEADER,
     OUT_OF_BODY,
     Approval,
     read_approvals,
@@ -89,6 +90,22 @@ def test_a_study_starts_without_labels(train, capsys):
     approve("c2", HALVES)
     assert train("stage1=None") == 0
     assert [round["cases"] for round in Study(Path("study")).rounds()] == [2, 3]
+
+
+def test_corrected_results_train_and_unchecked_ones_do_not(trained, train, capsys):
+    assert main(["predict", str(trained.model), "videos", "--out", "results"]) == 0
+    for case in ("c1", "c2"):
+        rows = [f"{case},{phase},{start},{end}" for phase, start, end in HALVES]
+        Path(f"results/{case}/segments.csv").write_text("\n".join([",".join(HEADER[:4]), *rows]))
+    assert main(["init", "videos", "results", "--out", "study", "--recipe", "clip_frozen"]) == 0
+    assert train("stage1=None") == 0
+    scores = json.loads(Path("study/run/scores.json").read_text())
+    assert scores["videos"] == scores["began_as_predictions"] == ["c1", "c2"]
+    assert np.sum(scores["confusion_matrix"], 1).tolist() == [8, 10]
+
+    shutil.copy("videos/c3.mp4", "videos/c1.mp4")  # Another patient's, under the same name.
+    assert train("stage1=None", "overwrite=True") == 1
+    assert "predicted from another video" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("case", ["c1", "..", "=1+1", "a  b", "Mu\u0308ller.mp4"])
