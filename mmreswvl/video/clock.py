@@ -44,9 +44,9 @@ class Clock:
 class Screen:
     """Is shown frames in order, and yields the picture at each instant as soon as it is certain."""
 
-    def __init__(self) -> None:
+    def __init__(self, first_instant: int = 0) -> None:
         self.limit = sys.maxsize  # no more instants than these are taken
-        self._taken = 0
+        self._taken = first_instant
         self._shown: tuple[Display, av.VideoFrame] | Blank = Blank.DAMAGED
 
     def play(

@@ -1,5 +1,6 @@
 """Where a video file starts and ends, found without decoding more than its first frame."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import lru_cache
@@ -35,6 +36,8 @@ class Span:
     tick_s: Fraction
     interlaced: bool
     remark: str | None  # why the file has less picture than it seems to have
+    # The time and the byte position of a keyframe a second at most, if the file was read through.
+    entries: Sequence[Sequence[int]] = ()
 
     @property
     def duration_s(self) -> Fraction:
@@ -57,12 +60,20 @@ def probe(path: Path) -> Span:
     return span
 
 
+def probe_start(path: Path) -> Span:
+    """Where a file starts, which is quick in every format. It is taken to run on for ever."""
+    with open_file(path) as reader:
+        first, interlaced = _read_head(reader)
+        start, end = _player_start(reader, first), first + reader.ticks(MAX_DURATION_S)
+        return Span(start, first, end, end, end, reader.tick_s, interlaced, None)
+
+
 @lru_cache(maxsize=1024)
 def _measure(path: Path, _version: object) -> Span:
     with open_file(path) as reader:
         first, interlaced = _read_head(reader)
         stated_s = _stated_end_s(reader, path)
-        axis, packets = _read_tail(reader, path, stated_s)
+        axis, packets, entries = _read_tail(reader, path, stated_s)
         if axis.last is None or axis.last < first:
             raise VideoFault(JUMPS_BACK)
         if reader.format == "avi" and not _can_time_avi(reader, path, packets.position):
@@ -91,7 +102,8 @@ def _measure(path: Path, _version: object) -> Span:
                 end = stated_end
         elif _states_no_length(reader) and unused > max(MAX_UNUSED_BYTES, MAX_UNUSED_SHARE * size):
             remark = f"has no picture after {left_s:.0f} s, though the file goes on"
-        return Span(start, first, axis.end, end, stated_end, reader.tick_s, interlaced, remark)
+        times = (start, first, axis.end, end, stated_end)
+        return Span(*times, reader.tick_s, interlaced, remark, entries)
 
 
 def _read_head(reader: VideoReader) -> tuple[int, bool]:
@@ -121,23 +133,32 @@ def _player_start(reader: VideoReader, first: int) -> int:
     return start if MIN_LEAD_S <= reader.seconds(first - start) <= MAX_HOLE_S else first
 
 
-def _read_tail(reader: VideoReader, path: Path, stated_s: float) -> tuple[TimeAxis, PacketReader]:
+def _read_tail(
+    reader: VideoReader, path: Path, stated_s: float
+) -> tuple[TimeAxis, PacketReader, list[tuple[int, int]]]:
     """Read the last packets, or all of them if the file is cut off or its clock may restart."""
     if stated_s and reader.format in INDEXED_FORMATS and _can_seek(reader):
         tail = max(reader.stream.start_time or 0, reader.ticks(stated_s - TAIL_S))
         reader.container.seek(tail, stream=reader.stream)
-        axis, packets = _read_on(reader)
+        axis, packets, _ = _read_on(reader)
         if axis.last is not None:
-            return axis, packets
+            return axis, packets, []
     with open_file(path) as from_start:
         return _read_on(from_start)
 
 
-def _read_on(reader: VideoReader) -> tuple[TimeAxis, PacketReader]:
+def _read_on(reader: VideoReader) -> tuple[TimeAxis, PacketReader, list[tuple[int, int]]]:
     axis, packets = TimeAxis(reader), PacketReader(reader)
-    for _ in axis.stamp(packets.unchecked()):
-        pass
-    return axis, packets
+    entries: list[tuple[int, int]] = []
+    spacing, position = reader.ticks(1), None
+    for piece in axis.stamp(packets.unchecked()):
+        # Small frames can share a position, which then stands for the first keyframe among them.
+        if not piece.packet.is_keyframe or piece.packet.pos in (None, position):
+            continue
+        position = piece.packet.pos
+        if position and (not entries or piece.pts >= entries[-1][0] + spacing):
+            entries.append((piece.pts, position))
+    return axis, packets, entries
 
 
 def _states_no_length(reader: VideoReader) -> bool:

@@ -1,7 +1,7 @@
 """Sampling video files by timestamp."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from dataclasses import replace
 from fractions import Fraction
 from os import PathLike
@@ -13,9 +13,9 @@ from mmreswvl.errors import InputError
 from mmreswvl.video.clock import Blank, Clock, Screen
 from mmreswvl.video.decoding import Decoder
 from mmreswvl.video.missing import logger, refuse_missing, report_missing
-from mmreswvl.video.packets import PacketReader
 from mmreswvl.video.probe import Span, probe, refuse_absurd_length
 from mmreswvl.video.reader import open_file
+from mmreswvl.video.seeking import pieces_from
 from mmreswvl.video.skipping import can_skip, needed_pieces
 from mmreswvl.video.timing import TimeAxis
 
@@ -39,12 +39,18 @@ def sample_pictures(paths: Sequence[Path], fps: Fraction) -> Iterator[np.ndarray
     for path, span in zip(paths, spans, strict=True):
         if span.reach < span.end:
             raise InputError(f"{path}: {span.remark}; Recording.steps reads what is left")
-    yield from refuse_missing(_sample(paths, spans, fps), fps, _name(paths))
+        if span.remark:
+            logger.warning("%s: %s", path, span.remark)
+    yield from refuse_missing(sample_spans(paths, spans, fps), fps, _name(paths))
 
 
 def sample_steps(paths: Sequence[Path], fps: Fraction) -> Iterator[np.ndarray | None]:
     """Sample files as one video on a player's time, with None where there is no picture."""
-    yield from report_missing(_sample(paths, probe_parts(paths), fps), fps, _name(paths))
+    spans = probe_parts(paths)
+    for path, span in zip(paths, spans, strict=True):
+        if span.remark:
+            logger.warning("%s: %s", path, span.remark)
+    yield from report_missing(sample_spans(paths, spans, fps), fps, _name(paths))
 
 
 def probe_parts(paths: Sequence[Path]) -> list[Span]:
@@ -68,24 +74,25 @@ def _name(paths: Sequence[Path]) -> str:
     return str(paths[0]) if len(paths) == 1 else f"{paths[0]} with its other parts"
 
 
-def _sample(
-    paths: Iterable[Path], spans: Iterable[Span], fps: Fraction
-) -> Iterator[np.ndarray | Blank]:
-    """Each file starts at the very end of the one before."""
-    screen = Screen()
+def sample_spans(
+    paths: Sequence[Path], spans: Sequence[Span], fps: Fraction, first_step: int = 0
+) -> Generator[np.ndarray | Blank, None, None]:
+    """The steps from `first_step` on. Each file starts at the very end of the one before."""
+    screen = Screen(first_step)
     offset_s = Fraction(0)
-    for path, span in zip(paths, spans, strict=True):
-        if span.remark:
-            logger.warning("%s: %s", path, span.remark)
+    for number, (path, span) in enumerate(zip(paths, spans, strict=True), 1):
         clock = Clock(fps, span.tick_s, span.start, offset_s)
+        first_tick = span.start + math.floor((first_step / fps - offset_s) / span.tick_s)
         offset_s += span.duration_s
         screen.limit = clock.instants_before(span.end)
+        if screen.limit < first_step and number < len(paths):
+            continue
         if span.start < span.first:
             yield from screen.blank(clock.instants_before(span.start), Blank.NOT_RECORDED)
         yield from screen.blank(clock.instants_before(span.first), Blank.DAMAGED)
         with open_file(path) as reader:
             axis = TimeAxis(reader)
-            pieces = axis.stamp(PacketReader(reader, cut_off=span.reach < span.end))
+            pieces = pieces_from(reader, axis, span, first_tick)
             if skipping := can_skip(reader, span):
                 pieces = needed_pieces(reader, pieces, axis, clock, span)
             yield from screen.play(Decoder(reader, skipping).frames(pieces), clock, axis)

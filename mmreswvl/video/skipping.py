@@ -74,7 +74,7 @@ def _plan(
         piece.fresh_start = (
             piece.packet.is_keyframe
             and not any(later.pts < piece.pts and is_wanted(later) for later in window)
-            and (reader.codec.name != "h264" or _is_idr(piece.packet, reader.codec.extradata))
+            and starts_clean(reader, piece)
         )
         return piece
 
@@ -86,8 +86,12 @@ def _plan(
         yield settle()
 
 
-def _is_idr(packet: av.Packet, extradata: bytes | None) -> bool:
+def starts_clean(reader: VideoReader, keyframe: Piece) -> bool:
     """H.264 also flags recovery points as keyframes, where no clean picture may start."""
+    return reader.codec.name != "h264" or _is_idr(keyframe.packet, reader.codec.extradata)
+
+
+def _is_idr(packet: av.Packet, extradata: bytes | None) -> bool:
     data = memoryview(packet)
     if not extradata or len(extradata) < 5 or extradata[0] != 1:
         return _IDR_AFTER_START_CODE.search(data) is not None
