@@ -13,7 +13,6 @@ _COLOURS = (
     *("#332288", "#bbcc33", "#882255", "#99ddff", "#117733", "#ffaabb", "#663311"),
 )
 _GAPS = {UNLABELLED: ("unlabelled", "#e4e4e4"), EXCLUDED: ("excluded", "#222222")}
-FLAG_COLOURS = {"missing": "#8b95a1", "unfamiliar": "#7b3294"}
 
 
 def colour_of(label: int) -> str:

@@ -3,6 +3,7 @@
 import html
 import os
 from collections.abc import Iterator
+from dataclasses import astuple
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
@@ -12,7 +13,7 @@ import numpy as np
 from mmreswvl.evaluation import find_runs
 from mmreswvl.reports.formats import one_line, write_csv, write_text
 from mmreswvl.reports.pages import write_page
-from mmreswvl.reports.palette import FLAG_COLOURS, legend
+from mmreswvl.reports.palette import legend
 from mmreswvl.steps import clock
 from mmreswvl.video import Recording
 from mmreswvl.video.sampling import probe_parts
@@ -74,16 +75,16 @@ def write_timeline(folder: Path, recording: Recording, timeline: "Timeline", mod
         mode=mode,
         meaning=meaning,
         timeline=timeline,
-        key=legend(timeline.phases, []) | {-1: ("missing", FLAG_COLOURS["missing"])},
+        key=legend(timeline.phases, []),
         parts=_parts(recording, folder),
         segments=segments,
+        intervals=[astuple(segment) for segment in segments],
         runs=[run for run in zip(*find_runs(timeline.labels), strict=True) if run[0] >= 0],
         percents=np.floor(100 * confidence.astype(float) + 1e-4).astype(int).tolist(),
         doubtful=doubtful,
         doubts=timeline.stretches_s(doubtful),
         doubt_percent=round(100 * DOUBTFUL_BELOW),
         flags=flags,
-        flag_colours=FLAG_COLOURS,
     )
 
 
@@ -120,7 +121,9 @@ def _parts(recording: Recording, folder: Path) -> list[dict[str, Any]]:
     return [
         {
             "name": path.name,
-            "urls": _urls(path, folder),
+            "url": _link(path, folder),
+            "bytes": path.stat().st_size,
+            "duration_s": float(span.duration_s),
             "start_s": float(sum(earlier.duration_s for earlier in spans[:index])),
             "clock_s": float(span.start * span.tick_s),
         }
@@ -128,10 +131,13 @@ def _parts(recording: Recording, folder: Path) -> list[dict[str, Any]]:
     ]
 
 
-def _urls(video: Path, folder: Path) -> list[str]:
-    """A relative link, which survives moving both together, then an absolute one."""
+def _link(video: Path, folder: Path) -> str:
+    """A relative link, which survives moving both together.
+
+    One that had to climb to the root would spell out the absolute path, so only the name is left.
+    """
     video, folder = video.parent.resolve() / video.name, folder.resolve()
-    if video.drive != folder.drive:
-        return [video.as_uri()]
-    relative = Path(os.path.relpath(video, folder)).as_posix()
-    return [quote(os.fsencode(relative)), video.as_uri()]
+    link = video.name
+    if video.parts[:2] == folder.parts[:2]:
+        link = Path(os.path.relpath(video, folder)).as_posix()
+    return quote(os.fsencode(link))

@@ -75,10 +75,7 @@ def test_clicks_move_the_video_across_its_parts(tmp_path, page):
     page.click("#next-doubt")
     wait_for_video(page, first.name, 3)
     assert page.inner_text("#certainty") == "50 %, doubtful"
-    marked = page.evaluate(
-        "(({x, width}) => [x, width])(document.querySelector('#doubts').getBBox())"
-    )
-    assert marked == [3, 2]
+    assert page.get_attribute("#track .doubtful", "style") == "left: 30%; width: 20%;"
 
     page.click(
         "#track", position={"x": 0.45 * page.locator("#track").bounding_box()["width"], "y": 9}
@@ -88,13 +85,35 @@ def test_clicks_move_the_video_across_its_parts(tmp_path, page):
     page.wait_for_selector("#phase:text('close')")
 
 
-def test_the_video_is_found_after_the_page_has_moved(tmp_path, page):
-    write_clip(tmp_path / "a.mp4", 10, rate=1)
-    recording = Recording("a", (tmp_path / "a.mp4",))
-    report = write_timeline(tmp_path / "far/away", recording, TIMELINE, "online")
+def test_a_moved_video_can_be_chosen_and_a_wrong_one_is_noticed(tmp_path, page):
+    video = write_clip(tmp_path / "a.mp4", 10, rate=1)
+    report = write_timeline(tmp_path / "far/away", Recording("a", (video,)), TIMELINE, "online")
+    assert tmp_path.name not in report.read_text()
     page.goto(report.rename(tmp_path / "report.html").as_uri())
-    wait_for_video(page, "a.mp4", 0)
+    assert "has moved" in page.wait_for_selector("#problem").inner_text()
+    page.click("#segments button >> text=close")
+
+    page.set_input_files("#picker", write_clip(tmp_path / "other.mp4", 20, rate=1))
+    page.wait_for_selector("#problem:text('lasts 00:00:20, but the a.mp4 that was judged')")
+    page.set_input_files("#picker", video)
+    wait_for_video(page, "", 7)
     assert page.is_hidden("#problem")
+
+
+def test_a_link_never_spells_out_the_absolute_path(tmp_path):
+    video = (CASES / "starts_at_600.mp4").resolve()
+    page = write_timeline(tmp_path, Recording("a", (video,)), TIMELINE, "online").read_text()
+    assert video.name in page and video.parent.as_posix() not in page
+
+
+def test_a_phase_leads_to_its_main_block_and_the_timeline_zooms(tmp_path, page):
+    timeline = Timeline(np.eye(2)[np.repeat([0, 1, 0, 1], [100, 2, 498, 3000])], ("a", "b"))
+    page.goto(write_timeline(tmp_path, Recording("a", (tmp_path,)), timeline, "online").as_uri())
+    page.click("#durations button >> text=b")
+    assert page.inner_text("#time") == "00:10:00"
+    for _ in range(6):
+        page.click("#zoom-in")
+    assert {"00:10:00", "00:10:10"} <= set(page.locator(".ticks span").all_inner_texts())
 
 
 @pytest.mark.parametrize(("name", "cause"), [("a.mpg", "cannot play a.mpg"), ("", "of frames")])
@@ -149,3 +168,4 @@ def test_the_browser_shows_the_frame_that_was_judged(tmp_path, page, name, clock
     picture = Image.open(io.BytesIO(page.locator("video").screenshot())).convert("RGB")
     assert bars_in(np.asarray(picture)) == bars_in(list(recording.steps())[5]) == 125
     assert (page.inner_text("#time"), page.inner_text("#phase")) == ("00:00:05", "b")
+    assert page.is_hidden("#problem")
