@@ -21,6 +21,7 @@ COMMANDS = {
     "evaluate": "score anyone's prediction files",
     "predict": "turn recordings or a live feed into phases",
     "clips": "cut one phase out of each predicted case",
+    "review": "label, correct and approve the cases of a study in a browser",
     "info": "say what a model is, and how it was made and scored",
     "features": "write a model's features of recordings as arrays",
     "export": "write a streaming ONNX model",

@@ -20,7 +20,10 @@ def page(browser):
     page = browser.new_page()
     faults = []
     page.on("pageerror", lambda error: faults.append(error))
-    page.on("request", lambda it: it.url.startswith(("file:", "data:")) or faults.append(it.url))
+    page.on(
+        "request",
+        lambda it: it.url.startswith(("file:", "data:", "blob:")) or faults.append(it.url),
+    )
     yield page
     page.close()
     assert not faults
