@@ -4,7 +4,6 @@ from collections.abc import Collection
 from datetime import datetime
 from fractions import Fraction
 
-from mmreswvl.annotations import EXCLUDED
 from mmreswvl.annotations.approved import OUT_OF_BODY, Approval, withdraw_approval, write_approval
 from mmreswvl.errors import InputError
 from mmreswvl.onboarding.study import Study
@@ -19,6 +18,7 @@ from mmreswvl.video import Recording
 
 FOLDER_NAME = "review"
 MAX_NAME_LENGTH = 100
+OUT_OF_BODY_COLOUR = "#5b6470"  # the black of the reports would not show on this page
 STATES = ("draft", "predicted", "unlabelled", "approved", "labelled")  # in the order of the list
 
 
@@ -48,7 +48,7 @@ class Desk:
         return {
             "name": self.study.folder.resolve().name,
             "config": str(self.study.config),
-            "colours": [*colours, (OUT_OF_BODY, colour_of(EXCLUDED))],
+            "colours": [*colours, (OUT_OF_BODY, OUT_OF_BODY_COLOUR)],
             "problem": watcher.problem,
             "rounds": watcher.rounds,
             "cases": rows,

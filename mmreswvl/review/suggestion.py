@@ -9,6 +9,7 @@ from mmreswvl.review.records import Record
 
 # A change of phase must gain as much probability as this share of the recording could hold.
 CHANGE_SHARE, MAX_CHANGE_S = 0.01, 15
+MIN_MARK_GAP_S = 5
 
 
 def suggest(timeline: Timeline) -> Record:
@@ -22,9 +23,10 @@ def suggest(timeline: Timeline) -> Record:
     labels = _steady_labels(probabilities, change)
     confidence = probabilities[np.arange(len(labels)), labels]
     doubtful = (confidence < DOUBTFUL_BELOW) & seen
+    gap = max(change, MIN_MARK_GAP_S * timeline.sample_rate)
     marked = {
-        "doubtful": _without_specks(doubtful, change / 2) & seen,
-        "unfamiliar": _without_specks(timeline.unfamiliar, change / 2) & seen,
+        "doubtful": _without_specks(doubtful, gap) & seen,
+        "unfamiliar": _without_specks(timeline.unfamiliar, gap) & seen,
         "missing": timeline.missing,
     }
     return {
@@ -59,12 +61,12 @@ def _steady_labels(probabilities: np.ndarray, change: float) -> np.ndarray:
 
 
 def _without_specks(marked: np.ndarray, steps: float) -> np.ndarray:
-    """Join stretches that lie fewer than `steps` apart, then drop those under half as long."""
+    """Join stretches that lie fewer than `steps` apart, then drop those under a third of that."""
     marked = marked.copy()
     for is_marked, start, end in zip(*find_runs(marked), strict=True):
         if not is_marked and end - start < steps and start > 0 and end < len(marked):
             marked[start:end] = True
     for _, start, end in zip(*find_runs(marked), strict=True):
-        if end - start < steps / 2:
+        if end - start < steps / 3:
             marked[start:end] = False
     return marked

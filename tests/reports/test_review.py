@@ -75,7 +75,7 @@ def test_clicks_move_the_video_across_its_parts(tmp_path, page):
     page.click("#next-doubt")
     wait_for_video(page, first.name, 3)
     assert page.inner_text("#certainty") == "50 %, doubtful"
-    assert page.get_attribute("#track .doubtful", "style") == "left: 30%; width: 20%;"
+    assert page.get_attribute("#track .doubtful", "style") == "left: 30%; right: 50%;"
 
     page.click(
         "#track", position={"x": 0.45 * page.locator("#track").bounding_box()["width"], "y": 9}

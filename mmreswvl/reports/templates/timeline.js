@@ -27,7 +27,7 @@ function inkOn(colour) {
 function box(className, start, end, from, to) {
   const node = element("div", { className });
   const [left, right] = [start, end].map((time) => clamp((time - from) / (to - from), 0, 1));
-  Object.assign(node.style, { left: `${100 * left}%`, width: `${100 * (right - left)}%` });
+  Object.assign(node.style, { left: `${100 * left}%`, right: `${100 * (1 - right)}%` });
   return node;
 }
 

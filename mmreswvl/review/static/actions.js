@@ -12,21 +12,29 @@ export function actionsOf(editor) {
   const labelOf = (index) => (index === null ? null : editor.labels.at(index));
   const isLabel = (index) => index === null || index < editor.labels.length - 1;
 
+  // A stretch that begins inside another is no stop of its own.
+  const toCheck = () =>
+    timeline.marks.filter(([kind, start]) => {
+      const holds = ([, from, to]) => from < start && start < to;
+      return kind === "missing" || !timeline.marks.some(holds);
+    });
+
   function pauseAt(time) {
     viewer.playing = null;
     viewer.seek(time);
   }
 
   function visit(stretches, direction) {
-    const starts = stretches.map(([, start]) => timeline.onStep(start - 2e-6 * step, Math.ceil));
+    const starts = stretches.map(([, start]) => timeline.onStep(start - 1e-3 * step, Math.ceil));
     const reachable = starts.filter((start) => start < opened.duration_s).sort((a, b) => a - b);
     if (reachable.length) viewer.seek(nextOf(reachable, viewer.time, direction));
   }
 
   return {
     play() {
-      if (viewer.playing) viewer.stop();
-      else viewer.play();
+      if (viewer.playing) return viewer.stop();
+      if (viewer.time + step >= opened.duration_s) viewer.time = 0;
+      viewer.play();
     },
     setSpeed(speed) {
       viewer.speed = speed;
@@ -41,8 +49,8 @@ export function actionsOf(editor) {
     skip: (seconds) => viewer.seek(viewer.time + seconds),
     previousBoundary: () => visit(segments(), -1),
     nextBoundary: () => visit(segments(), 1),
-    previousMark: () => visit(timeline.marks, -1),
-    nextMark: () => visit(timeline.marks, 1),
+    previousMark: () => visit(toCheck(), -1),
+    nextMark: () => visit(toCheck(), 1),
     goToPhase: (index) => viewer.seek(mainBlock(segments(), labelOf(index))[1]),
     zoomIn: () => timeline.zoom(2),
     zoomOut: () => timeline.zoom(1 / 2),

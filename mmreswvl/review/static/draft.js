@@ -16,6 +16,11 @@ export class Draft {
     Object.assign(this, { revision: opened.revision, past: [], future: [], onChange });
     this.failed = false;
     this.saving = null;
+    // A withdrawal can leave a draft that says nothing new.
+    if (opened.state === "draft" && !this.isChanged) {
+      this.labels = this.base;
+      this.saving = this.save();
+    }
   }
 
   get isChanged() {
