@@ -69,10 +69,14 @@ class PhaseRunner:
             on_first_rank(lambda: records.note_cache(self.run.path, self.plan.cache_dirs[0]))
             yield
 
+    @property
+    def all_splits(self) -> tuple[str, ...]:
+        return (*self.data.training_splits, "test")
+
     def prepare(self) -> Videos:
         """Check the data and extract its frames."""
-        self.data.purge_caches()
-        return self.data.videos(*self.data.training_splits, "test")
+        with self.working_on(*self.all_splits):
+            return self.data.videos(*self.all_splits)
 
     def training_videos(self) -> Videos:
         return self.fitter.with_tokens(self.data.videos(*self.data.training_splits))
@@ -90,9 +94,11 @@ class PhaseRunner:
             lost = ", ".join(f"{seconds:g} s of {name}" for name, seconds in missing_s.items())
             notes.append(f"Without a picture, so not scored: {lost}.")
         if assisted := self.data.began_as_predictions(results.labels):
-            notes.append(f"Labels that began as predictions, so flatter: {', '.join(assisted)}.")
+            notes.append(
+                f"These labels began as predictions, which raises the scores: {', '.join(assisted)}."
+            )
         if self.start_from:
-            notes.append("It began as a finished model; cases that that one saw score too high.")
+            notes.append("Training began from another model, whose own cases score too high here.")
         facts = {**facts, "missing_s": missing_s, "began_as_predictions": assisted}
         return write_outputs(folder, results, facts, notes)
 
@@ -126,8 +132,8 @@ class FrameStageRunner(PhaseRunner):
     """Stage 1 alone. It leaves `best.pth`, which a headline config takes as `stage1.checkpoint`."""
 
     def train(self) -> dict[str, float]:
-        with self.working_on(*self.data.training_splits, "test"):
-            has_test = bool(self.prepare()["test"])
+        with self.working_on(*self.all_splits):
+            has_test = bool(self.data.videos(*self.all_splits)["test"])
             result = self.fitter.train_stage1(self.run.path, self.training_videos())
             return self._score(result.checkpoint, self.run.path) if result and has_test else {}
 
@@ -161,9 +167,9 @@ class TwoStageRunner(PhaseRunner):
 
     def train(self) -> dict[str, float]:
         """Train what is not finished, write `model.pth`, and score it on cases it has not seen."""
-        with self.working_on(*self.data.training_splits, "test"):
+        with self.working_on(*self.all_splits):
             self.run.refuse_a_foreign_model()
-            has_test = bool(self.prepare()["test"])
+            has_test = bool(self.data.videos(*self.all_splits)["test"])
             train = self.data.videos("train")["train"]
             count = self.plan.cfg.get("folds")
             division = divide(self.data, train, count) if count else []

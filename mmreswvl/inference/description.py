@@ -5,6 +5,7 @@ from typing import Any
 
 from mmreswvl.models.model_file import ModelFile
 from mmreswvl.reports.formats import one_line
+from mmreswvl.reports.tables import count_of
 
 _FORMS = {"online": "online", "online_prior": "online with --prior", "offline": "--offline"}
 
@@ -16,7 +17,7 @@ def describe_model(stored: ModelFile) -> str:
 def _lines(stored: ModelFile) -> Iterator[tuple[str, str]]:
     card, architecture = stored.card, stored.architecture
     yield "Phases", ", ".join(stored.phases)
-    yield "Sample rate", f"{stored.fps:g} frames a second"
+    yield "Sample rate", f"{stored.fps:g} a second"
     view = "cropped to the endoscope's picture" if stored.crop else "the whole frame"
     yield "Field of view", f"{view}; blanked: {stored.blank}" if stored.blank else view
     encoder = card.get("encoder") or architecture["backbone"]["type"]
@@ -32,15 +33,21 @@ def _lines(stored: ModelFile) -> Iterator[tuple[str, str]]:
         return
     origin = ", starting from a finished model" if card["started_from_a_model"] else ""
     yield "Made by", f"mmreswvl {card['version']}, recipe {card['recipe'] or 'its own'}{origin}"
-    yield "Trained on", f"{card['cases']} cases, {card['labelled_s']} labelled seconds"
+    yield "Trained on", f"{count_of(card['cases'], 'case')}, {card['labelled_s']} labelled seconds"
     tuned = card["tuned_on_cases"]
-    yield "Confidence", f"calibrated on {tuned} held-out cases" if tuned else "not calibrated"
+    yield (
+        "Confidence",
+        f"calibrated on {count_of(tuned, 'held-out case')}" if tuned else "not calibrated",
+    )
     if held_out := card["held_out"]:
-        yield "Scored on", f"{held_out['cases']} unseen cases, from {held_out['how']}; in percent:"
+        yield (
+            "Scored on",
+            f"{count_of(held_out['cases'], 'unseen case')}, from {held_out['how']}; in percent:",
+        )
         for key, form in _FORMS.items():
             yield "", f"{form}: {_figures(held_out[key])}"
         if assisted := held_out["began_as_predictions"]:
-            yield "", f"The labels of {assisted} of them began as predictions, which flatters."
+            yield "", f"The labels of {assisted} of them began as predictions, which raises them."
     else:
         yield "Scored on", "no case that it had not seen"
 

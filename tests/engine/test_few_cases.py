@@ -112,7 +112,7 @@ def test_info_tells_the_card_and_the_file_names_nobody(study, capsys):
     assert main(["info", str(study.model)]) == 0
     accuracy = read_scores(study.model.parent)["accuracy"]["mean"]
     printed = capsys.readouterr().out
-    for fact in ("dinov2", "2 frames a second", "4 cases", "3-fold", f"accuracy {accuracy:.1f}"):
+    for fact in ("dinov2", "2 a second", "4 cases", "3-fold", f"accuracy {accuracy:.1f}"):
         assert fact in printed
     assert not re.search(rb"video0\d|pytest-|/tmp/", study.model.read_bytes())
 
