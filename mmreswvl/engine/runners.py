@@ -94,9 +94,8 @@ class PhaseRunner:
             lost = ", ".join(f"{seconds:g} s of {name}" for name, seconds in missing_s.items())
             notes.append(f"Without a picture, so not scored: {lost}.")
         if assisted := self.data.began_as_predictions(results.labels):
-            notes.append(
-                f"These labels began as predictions, which raises the scores: {', '.join(assisted)}."
-            )
+            names = ", ".join(assisted)
+            notes.append(f"These labels began as predictions, which raises the scores: {names}.")
         if self.start_from:
             notes.append("Training began from another model, whose own cases score too high here.")
         facts = {**facts, "missing_s": missing_s, "began_as_predictions": assisted}
