@@ -2,6 +2,12 @@ import shutil
 
 import pytest
 
+OFFLINE = [
+    "--disable-quic",
+    "--disable-background-networking",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+]
+
 
 @pytest.fixture(scope="package")
 def browser():
@@ -11,7 +17,7 @@ def browser():
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=["--disable-quic"])
+        yield playwright.chromium.launch(executable_path=chromium, args=OFFLINE)
 
 
 @pytest.fixture

@@ -1,4 +1,3 @@
-import shutil
 import threading
 from contextlib import contextmanager
 
@@ -10,25 +9,10 @@ from mmreswvl.onboarding.study import Study
 from mmreswvl.review.desk import Desk
 from mmreswvl.review.predicting import ModelOptions
 from mmreswvl.review.server import make_server
+from tests.reports.conftest import browser as browser
 from tests.video.clips import write_clip
 
 PHASES = ["open", "<b>cut</b> & 'tie'", "close"]
-OFFLINE = [
-    "--disable-quic",
-    "--disable-background-networking",
-    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-]
-
-
-@pytest.fixture(scope="package")
-def browser():
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-    if not chromium:
-        pytest.skip("chromium is not on PATH")
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=OFFLINE)
 
 
 @pytest.fixture

@@ -1,9 +1,12 @@
 import csv
+import random
 import shutil
+from itertools import pairwise
 
 from playwright.sync_api import expect
 
 from mmreswvl.annotations.approved import read_approvals
+from mmreswvl.onboarding.study import Study
 from tests.review.conftest import PHASES, approve, blocks, go_to, init, open_case, press, serving
 from tests.video.clips import write_clip
 
@@ -46,6 +49,33 @@ def test_every_edit_by_keyboard(page, address):
     assert blocks(page)[-1] == (OUT, 50, 60)
     press(page, "Home ArrowDown ArrowDown ArrowUp")
     assert page.inner_text("#time") == "00:00:20"
+
+
+def test_any_edits_stay_in_order_are_saved_and_can_be_undone(page, address):
+    open_case(page, address, "one")
+    keys = "1 2 3 o s m Shift+M b , . Delete Shift+Digit2 ArrowUp ArrowLeft End Home"
+    keys += " Shift+ArrowRight Shift+ArrowLeft ArrowRight" * 3
+    press(page, " ".join(random.Random(0).choices(keys.split(), k=60)))
+    edited = blocks(page)
+    times = [0, *(time for _, *both in edited for time in both), 60]
+    assert len(edited) > 1 and all(a <= b for a, b in pairwise(times))
+    press(page, "z " * 30)
+    assert (blocks(page), page.inner_text("#state")) == ([], "No labels")
+    press(page, "Shift+Z " * 30)
+    expect(page.locator("#saving")).to_have_text("Saved")
+    page.reload()
+    page.wait_for_selector(".block")
+    assert blocks(page) == edited
+
+
+def test_boundaries_lie_on_the_steps_of_a_higher_rate(page, tmp_path):
+    write_clip(tmp_path / "videos" / "a.mp4", 40, rate=12)
+    with serving(study := init(tmp_path, "--phases", "x", "y", "--sample-rate", "3")) as address:
+        open_case(page, address, "a")
+        press(page, "1 ArrowRight 2 . Home ArrowDown")
+        assert page.inner_text("#time") == "00:00:00.67"
+        approve(page)
+    assert Study(study).scan().data.load("a", 3).labels.tolist() == [0] * 2 + [1] * 8
 
 
 def test_editing_by_mouse_and_playing(page, address):

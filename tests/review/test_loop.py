@@ -70,6 +70,8 @@ def test_the_whole_loop(page, tmp_path, monkeypatch):
     first_model = (study / "run" / "model.pth").read_bytes()
 
     with reviewing(study) as address:
+        page.goto((study / "review" / "open.html").as_uri())  # what the browser is given
+        page.wait_for_url(address)
         open_case(page, address, "c")
         expect(page.locator("#origin")).to_contain_text("from the whole recording", **SLOWLY)
         expect(page.locator(".block").first).to_be_visible()
@@ -99,6 +101,8 @@ def test_the_whole_loop(page, tmp_path, monkeypatch):
         expect(second).to_contain_text("of 1 began as predictions")
         expect(first).not_to_contain_text("began as predictions")
         expect(page.locator("#cases")).not_to_contain_text("earlier model", **SLOWLY)
+        (tmp_path / "videos" / "e.mp4").write_text("another file")
+        expect(page.locator(".chip.predicted")).to_have_count(0)
         open_case(page, address, "d")
         assert blocks(page) == draft
         assert page.inner_text("#origin").startswith("Began as the model's suggestion")

@@ -4,7 +4,12 @@ const rows = document.querySelectorAll("#segments tbody tr");
 const duration = percents.length * stepSeconds;
 const marks = [...doubts.map((doubt) => ["doubtful", ...doubt]), ...flags];
 const colourOf = (phase) => colours[phases.indexOf(phase)];
-const timeline = new Timeline(byId("track"), { duration, step: stepSeconds, colourOf, onSeek: jump });
+const timeline = new Timeline(byId("track"), {
+  duration,
+  step: stepSeconds,
+  colourOf,
+  onSeek: jump,
+});
 const LENGTH_TOLERANCE = 2;
 let position = 0;
 let part = null;
@@ -66,8 +71,9 @@ function giveUp() {
   video.pause();
   video.hidden = true;
   warn(
-    `This browser cannot play ${part.name}: the file has moved, or it does not know the format. ` +
-      "H.264 in MP4 plays everywhere. A desktop player can show phases.vtt over the recording.",
+    `This browser cannot play ${part.name}: the file has moved or lies on another disk, or the ` +
+      "format is unknown to it. H.264 in MP4 plays everywhere. A desktop player can show " +
+      "phases.vtt over the recording.",
   );
 }
 
@@ -133,7 +139,9 @@ for (const button of document.querySelectorAll("[data-start]")) {
   button.addEventListener("click", () => goTo(Number(button.dataset.start)));
 }
 for (const button of document.querySelectorAll("[data-phase]")) {
-  button.addEventListener("click", () => goTo(mainBlock(segments, phases[button.dataset.phase])[1]));
+  button.addEventListener("click", () =>
+    goTo(mainBlock(segments, phases[button.dataset.phase])[1]),
+  );
 }
 timeline.set({ segments, marks });
 timeline.setConfidence(percents, stepSeconds);

@@ -101,7 +101,10 @@ export function actionsOf(editor) {
       viewer.stop();
       const gaps = Math.round(edit.secondsOf(segments(), null));
       byId("approval-title").textContent = `Approve ${opened.name}`;
-      tell("approval-gaps", gaps ? `${clock(gaps)} is unlabelled, and will not be learnt from.` : null);
+      tell(
+        "approval-gaps",
+        gaps ? `${clock(gaps)} is unlabelled, and will not be learnt from.` : null,
+      );
       tell("approval-problem", null);
       byId("approver").value = sessionStorage.getItem("approver") ?? "";
       byId("approval").showModal();
@@ -118,7 +121,8 @@ export function actionsOf(editor) {
       this.leave();
     },
     async withdraw() {
-      if (!confirm("Withdraw the approval? The labels stay as a draft, which training ignores.")) return;
+      if (!confirm("Withdraw the approval? The labels stay as a draft, which training ignores."))
+        return;
       await draft.saving;
       try {
         await editor.alone(() => draft.send("withdrawal", null));

@@ -29,7 +29,9 @@ export async function get(path) {
 export async function post(path, values) {
   const headers = { "Content-Type": "application/json" };
   const signal = AbortSignal.timeout(PATIENCE_MS);
-  return (await ask(path, { method: "POST", headers, body: JSON.stringify(values), signal })).json();
+  return (
+    await ask(path, { method: "POST", headers, body: JSON.stringify(values), signal })
+  ).json();
 }
 
 /** Show a text in an element, which is hidden while there is none. */

@@ -70,7 +70,10 @@ export class Draft {
       } catch (error) {
         this.failed = true;
         const final = error.status === 409;
-        alarm(`Your last change is NOT saved. ${error.message}${final ? "" : " Trying again…"}`, final);
+        alarm(
+          `Your last change is NOT saved. ${error.message}${final ? "" : " Trying again…"}`,
+          final,
+        );
         this.onChange();
         if (final) break;
         await pause(POLL_MS);

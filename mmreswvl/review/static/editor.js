@@ -12,7 +12,16 @@ export class Editor {
   constructor(row, colours, reopen) {
     Object.assign(this, { row, reopen, colourOf: palette(colours), closed: false, busy: false });
     this.labels = colours.map(([label]) => label);
-    for (const id of ["state", "saving", "caption", "toast", "phases", "timeline", "time", "duration"]) {
+    for (const id of [
+      "state",
+      "saving",
+      "caption",
+      "toast",
+      "phases",
+      "timeline",
+      "time",
+      "duration",
+    ]) {
       byId(id).replaceChildren();
     }
     for (const id of ["checks", "more", "case-problem"]) byId(id).hidden = true;
@@ -46,7 +55,9 @@ export class Editor {
     });
     this.actions = actionsOf(this);
     byId("duration").textContent = `of ${clock(Math.round(opened.duration_s))}`;
-    byId("phases").replaceChildren(...this.labels.map((label, index) => this.phaseRow(label, index)));
+    byId("phases").replaceChildren(
+      ...this.labels.map((label, index) => this.phaseRow(label, index)),
+    );
     byId("more").hidden = false;
     this.drawSuggestion();
     this.draw();
@@ -99,7 +110,10 @@ export class Editor {
   phaseRow(label, index) {
     const number = this.numberOf(index);
     const key = element("kbd", {}, (number < 0 ? "O" : keyOf(index)) || "\u00a0");
-    Object.assign(key.style, { background: this.colourOf(label), color: inkOn(this.colourOf(label)) });
+    Object.assign(key.style, {
+      background: this.colourOf(label),
+      color: inkOn(this.colourOf(label)),
+    });
     const name = element("button", { className: "name", title: `Go to ${label}` }, label);
     const start = element("button", { className: "start" }, "Starts here");
     start.ariaLabel = `${label} starts here`;
@@ -146,13 +160,17 @@ export class Editor {
     let saving = draft.isChanged ? "Saved" : "";
     if (!draft.isSaved) saving = draft.failed ? "Not saved" : "Saving…";
     byId("saving").textContent = saving;
-    const hasPhase = draft.labels.segments.some(([label]) => this.labels.slice(0, -1).includes(label));
-    byId("approve").disabled = draft.failed || !hasPhase || (state === "approved" && !draft.isChanged);
+    const hasPhase = draft.labels.segments.some(([label]) =>
+      this.labels.slice(0, -1).includes(label),
+    );
+    byId("approve").disabled =
+      draft.failed || !hasPhase || (state === "approved" && !draft.isChanged);
     byId("discard").hidden = !draft.isChanged;
     byId("discard").textContent =
       state === "predicted" ? "Start again from the model's suggestion" : "Discard changes";
     byId("withdraw").hidden = state !== "approved";
-    const replaced = "These labels were made for a recording of another length. Check that they fit.";
+    const replaced =
+      "These labels were made for a recording of another length. Check that they fit.";
     tell("case-problem", opened.other_recording ? replaced : row.problem);
   }
 
@@ -164,7 +182,11 @@ export class Editor {
       const approved = `Approved by ${signature(opened.approval)}.`;
       return approved + (draft.isChanged ? " Your changes count once you approve again." : test);
     }
-    if (state === "labelled") return `From your table, which is never written to.${test}`;
+    if (state === "labelled") {
+      return (
+        "From your table." + (draft.isChanged ? " Your changes count once you approve." : test)
+      );
+    }
     if (draft.labels.began_as === "prediction") {
       if (draft.isChanged) return "Began as the model's suggestion. Not yet approved.";
       const model = opened.earlier ? "An earlier model's" : "The model's";
@@ -172,7 +194,8 @@ export class Editor {
       return `${model} suggestion from the whole recording, tidied to ${segments}. Unchecked.`;
     }
     if (draft.isChanged) return "Not yet approved.";
-    if (row.progress != null) return `The model is at work on it: ${Math.floor(100 * row.progress)} %`;
+    if (row.progress != null)
+      return `The model is at work on it: ${Math.floor(100 * row.progress)} %`;
     return row.due ? "The model takes this case next. You can also label it yourself." : "";
   }
 
@@ -182,7 +205,9 @@ export class Editor {
     const { segments } = this.draft.labels;
     const [label, start, end] = segments[indexAt(segments, time)];
     const index = this.labels.indexOf(label);
-    const marks = this.timeline.marks.filter(([, from, to]) => from <= time + 1e-6 && time + 1e-6 < to);
+    const marks = this.timeline.marks.filter(
+      ([, from, to]) => from <= time + 1e-6 && time + 1e-6 < to,
+    );
     this.timeline.setTime(time);
     byId("time").textContent = clock(time);
     byId("play").textContent = playing ? "Pause" : "Play";

@@ -84,7 +84,10 @@ byId("editor").addEventListener("click", (event) => {
   const { dataset } = event.target.closest("[data-do]") ?? {};
   if (dataset) editor?.actions?.[dataset.do](Number(dataset.with));
 });
-for (const [id, action] of [["speed", "setSpeed"], ["relabel", "relabel"]]) {
+for (const [id, action] of [
+  ["speed", "setSpeed"],
+  ["relabel", "relabel"],
+]) {
   byId(id).addEventListener("change", ({ target }) => {
     target.blur();
     editor?.actions?.[action](JSON.parse(target.value));

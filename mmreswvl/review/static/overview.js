@@ -23,13 +23,16 @@ export function drawOverview(study) {
   };
 
   byId("study").textContent = study.name;
-  byId("tally").textContent = `${done.length} of ${count(cases.length, "case")} labelled or approved`;
+  byId("tally").textContent = `${done.length} of ${count(cases.length, "case")} done`;
   tell("study-problem", study.problem);
   const next = open.find((row) => row.duration_s || !row.problem);
   byId("next-case").hidden = !next;
   byId("next-case").href = `#${next?.id}`;
   const facts = [rounds, open.length, done.length];
-  fill("advice", kept(facts, () => advice(study, open, done)));
+  fill(
+    "advice",
+    kept(facts, () => advice(study, open, done)),
+  );
   byId("rounds").hidden = !rounds.length;
   byId("rounds").tBodies[0].replaceChildren(...rounds.map(roundRow));
   byId("legend").replaceChildren(
@@ -56,11 +59,18 @@ function advice({ rounds, config }, open, done) {
     element("p", {}, `${text} `, element("code", {}, `mmreswvl train ${path}`)),
   ];
   if (!rounds.length && !done.length) {
-    return say("Label your first cases", "Approve a few. A model then learns to label the rest with");
+    return say(
+      "Label your first cases",
+      "Approve a few. A model then learns to label the rest with",
+    );
   }
-  if (!rounds.length) return say("There is no model yet", "When a few cases are done, train one with");
+  if (!rounds.length)
+    return say("There is no model yet", "When a few cases are done, train one with");
   if (!open.length) return say("Every case is done", "To teach the model all of them, run");
-  return say("Correct, approve, train again", "The model learns from what you approved when you run");
+  return say(
+    "Correct, approve, train again",
+    "The model learns from what you approved when you run",
+  );
 }
 
 function roundRow({ number, cases, held_out: held }) {
@@ -85,7 +95,11 @@ function caseRow(row, colourOf) {
     element("span", { className: "name", title: row.name }, row.name),
     chip(row.state),
     element("div", { className: "ribbon" }, ...pieces),
-    element("span", { className: "faint" }, row.duration_s ? clock(Math.round(row.duration_s)) : ""),
+    element(
+      "span",
+      { className: "faint" },
+      row.duration_s ? clock(Math.round(row.duration_s)) : "",
+    ),
     element("span", { className: "remark" }, ...remarks(row)),
   );
   if (row.problem) line.append(element("p", { className: "notice" }, row.problem));
@@ -95,11 +109,15 @@ function caseRow(row, colourOf) {
 function remarks(row) {
   const isEarlier = row.state === "predicted" && row.earlier;
   if (row.progress != null) {
-    const text = isEarlier ? "replacing earlier model's" : `predicting, ${Math.floor(100 * row.progress)} %`;
+    const text = isEarlier
+      ? "replacing earlier model's"
+      : `predicting, ${Math.floor(100 * row.progress)} %`;
     return [element("progress", { value: row.progress }), text];
   }
   const notes = [];
-  if (row.approval) notes.push(row.state === "draft" ? "changed since approval" : signature(row.approval));
+  if (row.approval)
+    notes.push(row.state === "draft" ? "changed since approval" : signature(row.approval));
+  else if (row.state === "draft") notes.push("not yet approved");
   if (row.state === "labelled") notes.push("from your table");
   if (row.state === "predicted") notes.push(`${Math.round(100 * row.doubt)} % in doubt`);
   if (isEarlier) notes.push("earlier model");

@@ -35,7 +35,11 @@ export function split(segments, time) {
 export function relabel(segments, index, label) {
   const first = segments[index - 1]?.[0] === label ? index - 1 : index;
   const last = segments[index + 1]?.[0] === label ? index + 1 : index;
-  return segments.toSpliced(first, last - first + 1, [label, segments[first][1], segments[last][2]]);
+  return segments.toSpliced(first, last - first + 1, [
+    label,
+    segments[first][1],
+    segments[last][2],
+  ]);
 }
 
 /** Merge a segment into the one before (-1) or after (1). */
@@ -62,5 +66,8 @@ export function startAt(segments, time, label) {
 }
 
 export function secondsOf(segments, label) {
-  return segments.reduce((sum, [other, start, end]) => sum + (other === label ? end - start : 0), 0);
+  return segments.reduce(
+    (sum, [other, start, end]) => sum + (other === label ? end - start : 0),
+    0,
+  );
 }
