@@ -33,7 +33,7 @@ class Watcher:
         self.wanted: str | None = None  # the case to predict next
         self.watched = threading.Event()  # set by each page that asks, since a scan costs time
         self._model_version: str | None = None
-        self._lock = threading.Lock()
+        self._scanning, self._approving = threading.Lock(), threading.Lock()
         self._closed = threading.Event()
         self.scan()
 
@@ -47,12 +47,13 @@ class Watcher:
         self.predictions.rest()
 
     def scan(self) -> None:
-        with self._lock:
+        with self._scanning:
             self.cases = self._study.scan()
+        with self._approving:
             self.approvals = read_approvals(self._study.approved)
 
     def note_approval(self, approval: Approval) -> None:
-        with self._lock:  # a scan that began earlier must not undo this
+        with self._approving:  # a scan that began earlier must not undo this
             self.approvals = {**self.approvals, approval.case: approval}
 
     def is_labelled(self, name: str) -> bool:
