@@ -88,7 +88,7 @@ def run(args: argparse.Namespace) -> None:
     if backup := write_project(found, args.out):
         print(f"The config that was there is now {backup}.")
     if not found.cases:
-        print(f"Found {len(found.data.recordings)} recordings. To label the first ones, run:")
+        print(f"Recordings: {len(found.data.recordings)}. To label the first ones, run:")
         print(f"  mmreswvl review {shlex.quote(str(args.out))}")
         return
     print(describe(found))

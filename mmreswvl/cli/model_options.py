@@ -17,6 +17,14 @@ HINTS_SHOWN = 5
 
 def add_model_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", type=Path, help="a model.pth")
+    add_import_option(parser)
+
+
+def add_device_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--device", help="such as cpu or cuda:1 (default: a GPU if there is one)")
+
+
+def add_import_option(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--import",
         dest="modules",
@@ -44,7 +52,7 @@ def add_recording_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--join", action="store_true", help="join all files that look like the parts of one case"
     )
-    parser.add_argument("--device", help="such as cpu or cuda:1 (default: a GPU if there is one)")
+    add_device_option(parser)
 
 
 def search(args: argparse.Namespace) -> "Search":

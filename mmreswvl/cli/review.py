@@ -6,7 +6,7 @@ import webbrowser
 from functools import partial
 from pathlib import Path
 
-from mmreswvl.cli.model_options import prepare_process
+from mmreswvl.cli.model_options import add_device_option, add_import_option, prepare_process
 from mmreswvl.files import open_private
 
 
@@ -14,15 +14,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("study", type=Path, help="the folder that `init` wrote, or its config.py")
     parser.add_argument("--port", type=int, default=0, help="default: any free one")
     parser.add_argument("--no-browser", action="store_true", help="only print the address")
-    parser.add_argument("--device", help="such as cpu or cuda:1 (default: a GPU if there is one)")
-    parser.add_argument(
-        "--import",
-        dest="modules",
-        action="append",
-        default=[],
-        metavar="MODULE",
-        help="a module or .py file that registers your own parts of the model; may be repeated",
-    )
+    add_device_option(parser)
+    add_import_option(parser)
 
 
 def run(args: argparse.Namespace) -> None:

@@ -94,10 +94,12 @@ def test_bad_videos_are_named_together_and_cost_the_others_nothing(
         file.write(bytes(damaged.stat().st_size // 5))
     (tmp_path / "empty.mp4").touch()
     bad = [(Recording(n, (tmp_path / f"{n}.mp4",)), ()) for n in ("gone", "empty", "damaged")]
-    with pytest.raises(InputError, match=r"(?s)3 problems.*gone.mp4.*empty.mp4.*damaged.mp4"):
+    with pytest.raises(InputError, match=r"(?s)2 problems.*gone.mp4.*empty.mp4"):
         cache.fill(bad + items)
-    assert len(extracted()) == 3
-    assert sum(path.is_dir() for path in cache.root.iterdir()) == 3
+    assert sum(line.startswith("Extracted") for line in extracted()) == 4
+    [mended] = cache.fill(bad[2:])
+    kept = [step for step in range(mended.count) if step not in mended.missing]
+    assert mended.missing and [numbers(mended)[step] for step in kept] == [25 * k for k in kept]
 
 
 def test_callers_at_the_same_time_share_the_work(cache, items, extracted, monkeypatch):
