@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from mmreswvl.annotations.files import AnnotationFile
-from mmreswvl.annotations.names import tidy
+from mmreswvl.annotations.names import label_key, tidy
 from mmreswvl.annotations.options import TableOptions
 from mmreswvl.annotations.problems import Problems
 from mmreswvl.annotations.tables.layouts import read_tables
@@ -80,16 +80,16 @@ def read_approvals(folder: Path) -> dict[str, Approval]:
 def _read(path: Path) -> Approval:
     options = TableOptions(ends="exclusive")
     (table,) = read_tables(AnnotationFile(path), options)
-    header = [tidy(cell) for cell in table.above[-1]] if table.has_header else []
+    header = [label_key(cell) for cell in table.above[-1]] if table.has_header else []
     tracks = read_tracks(table, options, lambda _: 1) if len(table.cells) else []
-    if not set(HEADER) <= set(header) or len(tracks) != 1:
+    if not set(map(label_key, HEADER)) <= set(header) or len(tracks) != 1:
         raise InputError(f"{path}: must hold one case, under the header {','.join(HEADER)}")
-    first_row = table.cells.iloc[0]
-    case, *facts = (tidy(first_row[header.index(name)]) for name in (HEADER[0], *HEADER[4:]))
+    first_row = {name: tidy(table.cells.iloc[0][header.index(label_key(name))]) for name in HEADER}
+    case, by, at = first_row["video"], first_row["approved_by"], first_row["approved_at"]
     if tidy(path.stem) == case:
         case = path.stem  # With the spaces and the Unicode form of the recording's own name.
     segments = [(row.label, row.start_s, row.end_s) for row in tracks[0].intervals]
-    return Approval(case, segments, *facts)
+    return Approval(case, segments, by, at, label_key(first_row["began_as"]))
 
 
 def _path(folder: Path, case: str) -> Path:
