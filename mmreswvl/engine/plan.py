@@ -82,6 +82,10 @@ def _plan(cfg: Config, written: Config, device: str) -> Plan:
     if "dataset" not in cfg:
         raise InputError(f"{cfg.filename} is a recipe without a dataset; see mmreswvl init")
     phases, view = _phases(cfg.dataset), _view(cfg)
+    given = dict(configs.leaves(cfg.to_dict()))
+    for key in overridden:
+        if key.endswith("cls_head.num_classes") and given[key] != len(phases):
+            raise InputError(f"{key} is {given[key]}, but the dataset has {len(phases)} phases")
     if "annotations" in cfg.dataset and cfg.filename:
         cfg.dataset.setdefault(
             "approved", str(Path(cfg.filename).absolute().with_name(FOLDER_NAME))

@@ -22,6 +22,7 @@ def with_architecture(cfg: Config, stored: ModelFile) -> Config:
     cfg = configs.with_recipe(cfg)
     _require_agreement(cfg, {"model": stored.architecture})
     head = dict(stored.architecture["cls_head"])
+    del head["num_classes"]  # That follows from the data.
     if "loss_cls" in cfg.model.cls_head:
         head["loss_cls"] = cfg.model.cls_head.loss_cls
     encoder = {}

@@ -37,6 +37,7 @@ SLIPS = {
     "model.cls_head=LSTMHead": "set model.cls_head.type",
     "model.cls_head.type=LSTM": "there is no 'LSTM'",
     "model.cls_head.chanels=8": "did you mean model.cls_head.channels?",
+    "model.cls_head.num_classes=5": "the dataset has 7 phases",
     "model.cls_head.elapsed_time=no": "must be True or False",
     "model.backbone.pretraned=x": "did you mean model.backbone.pretrained?",
     "default_hooks.loger.interval=1": "names no type",
