@@ -1,5 +1,7 @@
 import csv
 import io
+import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -159,7 +161,7 @@ def test_every_output_follows_the_rate_and_shows_the_flags(tmp_path, page):
 
 @pytest.mark.parametrize(("name", "clock_s"), [("sound_starts_first", 0), ("starts_at_600", 600)])
 def test_the_browser_shows_the_frame_that_was_judged(tmp_path, page, name, clock_s):
-    recording = Recording(name, (CASES / f"{name}.mp4",))
+    recording = Recording(name, (Path(shutil.copy(CASES / f"{name}.mp4", tmp_path)),))
     timeline = Timeline(np.eye(2)[[0] * 5 + [1] * 3], ("a", "b"))
     page.goto(write_timeline(tmp_path, recording, timeline, "online").as_uri())
     page.click("#segments button >> text=b")
