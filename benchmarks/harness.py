@@ -2,13 +2,19 @@
 
 import os
 import re
+import subprocess
+import sys
+import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
 from statistics import median
 from typing import Any
+
+# What our commands set for themselves, so that the rivals have it too.
+ALLOCATOR = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**40)}
 
 
 def clip(name: str) -> Path:
@@ -32,10 +38,24 @@ def isolated(function: Callable[..., Any], *arguments: object) -> tuple[Any, flo
         return pool.submit(_quietly, function, *arguments).result()
 
 
-def row(work: str, ours: tuple, rival: str, theirs: tuple, goal: float, note: str = "") -> dict:
+def command(arguments: Sequence[object]) -> tuple[float, float]:
+    """Run `python ARGUMENTS` from start to exit; return its seconds and its peak memory in MB."""
+    argv = [sys.executable, *map(str, arguments)]
+    with tempfile.TemporaryFile("w+") as output:
+        start = time.perf_counter()
+        process = subprocess.Popen(argv, stdout=output, stderr=output, env=os.environ | ALLOCATOR)
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds = time.perf_counter() - start
+        if status:
+            output.seek(0)
+            raise RuntimeError(f"{argv} failed:\n{output.read()[-3000:]}")
+    return seconds, usage.ru_maxrss / 1024
+
+
+def row(work: str, ours: tuple, rival: str, theirs: tuple, note: str = "") -> dict:
     """Make a table row from two pairs of seconds and MB."""
     figures = zip(("ours_s", "ours_mb", "rival_s", "rival_mb"), (*ours, *theirs), strict=True)
-    return {"work": work, "rival": rival, "goal": goal, "note": note, **dict(figures)}
+    return {"work": work, "rival": rival, "note": note, **dict(figures)}
 
 
 def _quietly(function: Callable[..., Any], *arguments: object) -> tuple[Any, float]:
