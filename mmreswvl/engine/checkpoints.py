@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 from mmaction.registry import HOOKS
-from mmengine.dist import is_main_process
+from mmengine.dist import all_reduce, is_main_process
 from mmengine.hooks import Hook
 from mmengine.runner import Runner
 
@@ -27,7 +27,8 @@ class StageCheckpointHook(Hook):
     """Keeps `last.pth` and `best.pth` in the work_dir.
 
     Both files are replaced in one step, and `last.pth` only after its epoch's validation, so a
-    run may be killed at any moment. They hold no config, and so no path or case name.
+    run may be killed at any moment. They hold no config, and so no path or case name. Their
+    `history` has each epoch's mean loss and validation score, and goes on when a run is resumed.
 
     Args:
         save_best: The validation metric whose highest value picks the best epoch.
@@ -38,6 +39,7 @@ class StageCheckpointHook(Hook):
 
     def __init__(self, save_best: str = "phase/jaccard", interval: int = 1) -> None:
         self.metric, self.interval = save_best, interval
+        self.epochs: list[dict[str, Any]] = []
 
     def before_train(self, runner: Runner) -> None:
         self.first_epoch = runner.epoch
@@ -48,16 +50,31 @@ class StageCheckpointHook(Hook):
     def before_train_epoch(self, runner: Runner) -> None:
         if runner.epoch > self.first_epoch and runner.epoch % self.interval == 0:
             self._save(runner, LAST)
+        self.loss_sum: Any = 0
+        self.batches = 0
+
+    def after_train_iter(
+        self, runner: Runner, batch_idx: int, data_batch: Any = None, outputs: Any = None
+    ) -> None:
+        # Summed on the device, so that the CPU does not wait for it.
+        self.loss_sum = self.loss_sum + outputs["loss"].detach().float()
+        self.batches += 1
 
     def after_train_epoch(self, runner: Runner) -> None:
         finite = torch.stack([weight.sum().isfinite() for weight in runner.model.parameters()])
         stop_unless_finite(runner, finite, "a weight")
+        loss = self.loss_sum / self.batches
+        all_reduce(loss, "mean")
+        self.epochs.append({"epoch": runner.epoch + 1, "loss": float(loss), "score": None})
 
     def after_val_epoch(self, runner: Runner, metrics: Any = None) -> None:
         if self.metric not in metrics:
             raise InputError(f"save_best is {self.metric!r}; validation gives {', '.join(metrics)}")
-        if metrics[self.metric] > self.best_score:
-            self.best_score = float(metrics[self.metric])
+        score = float(metrics[self.metric])
+        if self.epochs and math.isfinite(score):
+            self.epochs[-1]["score"] = score
+        if score > self.best_score:
+            self.best_score = score
             self._save(runner, BEST, score=self.best_score)
 
     def after_train(self, runner: Runner) -> None:
@@ -67,6 +84,8 @@ class StageCheckpointHook(Hook):
         if is_main_process():
             meta.update(epoch=runner.epoch, iter=runner.iter, max_epochs=runner.max_epochs)
             meta.update(provenance=dict(runner.cfg.provenance))
+            validated_by = None if runner.cfg.get("val_cfg") is None else self.metric
+            meta.update(history={"score_name": validated_by, "epochs": self.epochs})
             with atomic_write(Path(runner.work_dir, name)) as partial:
                 runner.save_checkpoint(
                     runner.work_dir,
@@ -82,7 +101,10 @@ class StageCheckpointHook(Hook):
         checkpoint["message_hub"] = {"log_scalars": {}, "runtime_info": {}, "resumed_keys": {}}
 
     def after_load_checkpoint(self, runner: Runner, checkpoint: dict[str, Any]) -> None:
-        if runner.cfg.resume and checkpoint["meta"]["max_epochs"] != runner.max_epochs:
+        if not runner.cfg.resume:
+            return
+        self.epochs = checkpoint["meta"].get("history", {}).get("epochs", [])
+        if checkpoint["meta"]["max_epochs"] != runner.max_epochs:
             _stretch_schedule(runner, checkpoint)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -19,6 +20,7 @@ def write_report(
     methods: Mapping[str, Mapping[str, np.ndarray]],
     scores: tables.Scores,
     phases: Sequence[str],
+    training: Mapping[str, Any] | None = None,
 ) -> Path:
     """Write report.html, summary.{md,csv,tex}, ribbons.{png,pdf} and confusion.{png,pdf}.
 
