@@ -65,4 +65,5 @@ def copied(trained, project):
     """The finished run and its data, as on another disk."""
     shutil.copytree(trained.work_dir, project.work_dir)
     project.data_root = shutil.copytree(project.data_root, project.folder / "data")
+    project.logged()
     return project

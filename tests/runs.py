@@ -4,7 +4,7 @@ import json
 import re
 import runpy
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from unittest import mock
 
@@ -88,8 +88,18 @@ def run_stock_script(name, *arguments):
 def snapshot(folder):
     """Every file's content, but for logs."""
     files = (path for path in folder.rglob("*") if path.is_file())
-    kept = (path for path in files if not re.search(r"\d{8}_\d{6}|\.caches", str(path)))
+    kept = (path for path in files if not re.search(r"\d{8}_\d{6}|\.caches|\.log$", str(path)))
     return {path.relative_to(folder): path.read_bytes() for path in kept}
+
+
+def new_in_logs(folder, sizes):
+    """What our logs and mmengine's hold beyond their `sizes`, which are then brought up to date."""
+    text = ""
+    for path in sorted(folder.rglob("*.log")):
+        content = path.read_text("utf-8")
+        text += content[sizes.get(path, 0) :]
+        sizes[path] = len(content)
+    return text
 
 
 def same_weights(first, second):
@@ -104,6 +114,7 @@ class Project:
     folder: Path
     data_root: Path
     clip: dict
+    _log_sizes: dict = field(default_factory=dict)
 
     @property
     def work_dir(self):
@@ -115,6 +126,10 @@ class Project:
 
     def scores(self, work_dir=None):
         return json.loads(((work_dir or self.work_dir) / "scores.json").read_text())
+
+    def logged(self):
+        """What the log files in the folder have gained since the last call."""
+        return new_in_logs(self.folder, self._log_sizes)
 
     def options(self, two_stages=True):
         """Settings that fit a shipped config to this project and make it quick."""

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
-from mmreswvl import __version__
+from mmreswvl import __version__, progress
 from mmreswvl.errors import InputError
 
 # Each is a module here with `add_arguments(parser)` and `run(args)`. They import what
@@ -42,7 +42,8 @@ def main(argv: Sequence[str] | None = None) -> int:
                 module.add_arguments(command)
                 command.set_defaults(run=module.run)
         args = parser.parse_args(argv)
-        args.run(args)
+        with progress.shown():
+            args.run(args)
     except (InputError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         return 1

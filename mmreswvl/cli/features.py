@@ -3,6 +3,7 @@
 import argparse
 from pathlib import Path
 
+from mmreswvl import progress
 from mmreswvl.cli.model_options import (
     add_model_options,
     add_recording_options,
@@ -20,8 +21,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     prepare_process(args)
-    from tqdm import tqdm
-
     from mmreswvl.cli.terminal import say
     from mmreswvl.inference.feature_files import describe_features
     from mmreswvl.inference.predictor import PhasePredictor
@@ -34,8 +33,8 @@ def run(args: argparse.Namespace) -> None:
     for recording in recordings:
         with noting_problems(problems, recording.parts[0]):
             steps = predictor.view.count_steps(recording)
-            with tqdm(desc=ascii(recording.name), total=steps, unit="frame") as bar:
-                features = predictor.features(recording, bar.update)
+            with progress.task(recording.name, steps, "frames") as advance:
+                features = predictor.features(recording, advance)
             path = folder.write(recording, features)
             source = "" if path.stem == recording.name else f" (from {recording.parts[0]})"
             say(f"{path}{source}")

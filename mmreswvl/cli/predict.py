@@ -8,6 +8,7 @@ from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from mmreswvl import progress
 from mmreswvl.cli.model_options import (
     add_model_options,
     add_recording_options,
@@ -64,8 +65,6 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _write_results(exact: "PhasePredictor", args: argparse.Namespace) -> None:
-    from tqdm import tqdm
-
     from mmreswvl.annotations.prediction_record import OFFLINE, ONLINE, PAGE, WITH_PRIOR
     from mmreswvl.cli.terminal import say
     from mmreswvl.results.case_folders import CaseFolders
@@ -81,8 +80,8 @@ def _write_results(exact: "PhasePredictor", args: argparse.Namespace) -> None:
             steps = predictor.view.count_steps(recording)
             place, flags = folders.place_of(recording), ""
             if not place.changed:
-                with tqdm(desc=ascii(recording.name), total=steps, unit="frame") as bar:
-                    timeline = predictor.predict(recording, args.prior, args.offline, bar.update)
+                with progress.task(recording.name, steps, "frames") as advance:
+                    timeline = predictor.predict(recording, args.prior, args.offline, advance)
                 if predictor is not exact:
                     print(f"{args.precision} {_agreement(exact, predictor, recording)}")
                 place = folders.write(recording, timeline, mode, predictor.view.blank)

@@ -11,8 +11,8 @@ import numpy as np
 import torch
 from mmengine.device import get_device
 from torch import Tensor
-from tqdm import tqdm
 
+from mmreswvl import progress
 from mmreswvl.datasets.array_cache import ArrayCache
 from mmreswvl.datasets.videos import EncodedVideo, FilmedVideo
 from mmreswvl.errors import DivergedError
@@ -124,11 +124,11 @@ class Features:
         total = sum(math.ceil(video.frames.count / stride) for video in jobs.values())
 
         def compute(video: FilmedVideo) -> np.ndarray:
-            array = _gathered(video, batches(video), bar.update)
-            logger.info("Encoded %s: %s of %d frames", video.name, kind, len(array))
+            array = _gathered(video, batches(video), advance)
+            logger.debug("Encoded %s: %s of %d frames", video.name, kind, len(array))
             return array
 
-        with tqdm(desc=kind.capitalize(), total=total, unit="frame", mininterval=1) as bar:
+        with progress.task("Encoding frames", total, "frames") as advance:
             if self._fast.data_preprocessor.mean.is_cpu:
                 cache.fill(jobs, compute)
             else:  # One decoder cannot feed a GPU. The threads share the videos as ranks do.
@@ -138,12 +138,12 @@ class Features:
 
 
 def _gathered(
-    video: FilmedVideo, batches: Iterable[Tensor], progress: Callable[[int], object] = int
+    video: FilmedVideo, batches: Iterable[Tensor], advance: Callable[[int], object] = int
 ) -> np.ndarray:
     parts = []
     for batch in batches:
         if not batch.isfinite().all():
             raise DivergedError(f"the encoder gives non-finite features for {video.name}")
         parts.append(batch.cpu())
-        progress(len(batch))
+        advance(len(batch))
     return torch.cat(parts).numpy()

@@ -12,6 +12,7 @@ from mmengine.device import get_device
 from mmengine.registry import init_default_scope
 from torch import Tensor
 
+from mmreswvl import progress
 from mmreswvl.datasets.videos import EncodedVideo, FilmedVideo, LabelledVideo
 from mmreswvl.engine import configs, records, starting_model
 from mmreswvl.engine.data import RunData, Videos
@@ -33,7 +34,7 @@ from mmreswvl.engine.run_directory import RunDirectory
 from mmreswvl.engine.stage import Stage
 from mmreswvl.errors import InputError
 from mmreswvl.inference.readout import Readout
-from mmreswvl.log import logger, show_log
+from mmreswvl.log import logger, logging_to, show_log
 from mmreswvl.models.model_file import ModelFile
 from mmreswvl.models.weights import weights_digest
 
@@ -65,7 +66,8 @@ class PhaseRunner:
         """Clear the caches of what is hidden now, check the splits, then hold the work_dir."""
         self.data.purge_caches()
         self.data.check(*splits)
-        with self.run.locked():
+        # Under a stock script mmengine prints its log, which bars would garble.
+        with self.run.locked(), logging_to(self.run.path), progress.shown(bars=False):
             on_first_rank(lambda: records.note_cache(self.run.path, self.plan.cache_dirs[0]))
             yield
 

@@ -12,8 +12,8 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 from PIL import Image
-from tqdm import tqdm
 
+from mmreswvl import progress
 from mmreswvl.errors import InputError
 from mmreswvl.files import PRIVATE_FILE, digest, make_private_folder, open_private
 from mmreswvl.video.cache_entry import (
@@ -97,15 +97,13 @@ class FrameCache:
         self._remove_leftovers()
         problems: dict[str, tuple[str, ...]] = {}
         cancelled = threading.Event()
-        counting = threading.Lock()
         total = sum(job.steps for job in jobs)
-        bar = tqdm(desc="Extracting frames", total=total, unit="frame", mininterval=1)
+        task = progress.task("Extracting frames", total, "frames")
 
         def advance(frames: int) -> None:
             if cancelled.is_set():
                 raise _Cancelled
-            with counting:
-                bar.update(frames)
+            count(frames)
 
         def attempt(job: _Job) -> bool:
             try:
@@ -122,7 +120,7 @@ class FrameCache:
 
         # The longest go first, so that no core is left alone with one at the end.
         waiting = sorted(jobs, key=lambda job: -job.steps)
-        with bar, ThreadPoolExecutor(workers) as pool:
+        with task as count, ThreadPoolExecutor(workers) as pool:
             try:
                 while waiting:
                     done = list(pool.map(attempt, waiting))
@@ -160,7 +158,7 @@ class FrameCache:
             partial.rename(folder)
         finally:
             shutil.rmtree(partial, ignore_errors=True)
-        logger.info("Extracted %s: %d frames", job.recording.name, count)
+        logger.debug("Extracted %s: %d frames", job.recording.name, count)
 
     def _remove_leftovers(self) -> None:
         """A partial folder whose lock is free was left by a process that died."""

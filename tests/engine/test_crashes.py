@@ -10,15 +10,14 @@ from tests.engine.processes import finish, start_training
 from tests.runs import frame_phases, same_weights, write_video
 
 
-def test_a_run_killed_in_every_step_ends_like_an_unbroken_one(trained, project, capsys):
-    output = ""
+def test_a_run_killed_in_every_step_ends_like_an_unbroken_one(trained, project):
     for moment in ("extraction", "stage 1", "checkpoint", "features", "stage 2", "model file"):
-        log = project.folder / f"{moment}.log"
+        log = project.folder / "printed.txt"
         assert finish(start_training(project, log, die_in=moment)) == -signal.SIGKILL
         assert not project.model.exists()
-        output += log.read_text()
+    output = project.logged()
     assert project.train() == 0
-    last = capsys.readouterr().out
+    last = project.logged()
 
     assert same_weights(project.model, trained.model)
     assert project.scores() == trained.scores()
@@ -29,10 +28,10 @@ def test_a_run_killed_in_every_step_ends_like_an_unbroken_one(trained, project, 
 
 
 def test_two_runs_share_one_cache_at_once(trained, project):
-    logs = [project.folder / f"{name}.log" for name in ("a", "b")]
+    logs = [project.folder / f"{name}.txt" for name in ("a", "b")]
     runs = [start_training(project, log, work_dir=log.with_suffix("")) for log in logs]
     assert [finish(run) for run in runs] == [0, 0]
-    output = "".join(log.read_text() for log in logs)
+    output = project.logged()
     assert output.count("Extracted ") == output.count("Encoded ") == 7
     assert all(project.scores(log.with_suffix("")) == trained.scores() for log in logs)
 
@@ -56,11 +55,11 @@ def test_resuming_notices_a_change(trained, copied, capsys, what):
     assert same_weights(copied.model, trained.model)
 
 
-def test_a_copied_dataset_resumes_and_more_epochs_go_on_learning(copied, capsys):
+def test_a_copied_dataset_resumes_and_more_epochs_go_on_learning(copied):
     last = copied.work_dir / "stage2" / "last.pth"
     before = shutil.copy(last, copied.folder)
     assert copied.train("train_cfg.max_epochs=4", flags=["--resume"]) == 0
-    output = capsys.readouterr().out
+    output = copied.logged()
     assert output.count("Epoch(train)") == 1 and "Epoch(train) [4]" in output
     # The last of 12 steps on a cosine from 5e-4.
     assert "lr: 8.5185e-06" in output and not same_weights(last, before)

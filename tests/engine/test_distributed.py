@@ -24,8 +24,9 @@ def loopback():
     }
 
 
-def assert_one_process_scores_alike(project, output):
-    assert output.count("Extracted ") == 7
+def assert_one_process_scores_alike(project):
+    output = project.logged()
+    assert output.count("Extracted ") == output.count("Encoded ") == 7
     assert "2 x cpu" in output and "Epoch(train) [1][2/2]" in output  # 3 batches alone.
     alone = project.folder / "alone"
     assert project.test(project.model, f"cache_dir={alone}/cache", work_dir=alone) == 0
@@ -44,12 +45,11 @@ def test_torchrun(project, loopback):
         timeout=600,
     )
     assert run.returncode == 0, run.stderr
-    assert run.stdout.count("Encoded ") == 7
-    assert_one_process_scores_alike(project, run.stdout)
+    assert_one_process_scores_alike(project)
 
 
 def test_slurms_launcher(project, loopback):
-    logs = [project.folder / f"rank{rank}.log" for rank in range(2)]
+    logs = [project.folder / f"rank{rank}.txt" for rank in range(2)]
     slurm = {**loopback, "SLURM_NTASKS": "2", "SLURM_NODELIST": "localhost"}
     ranks = [
         start_training(
@@ -61,4 +61,5 @@ def test_slurms_launcher(project, loopback):
         for rank, log in enumerate(logs)
     ]
     assert [finish(rank) for rank in ranks] == [0, 0]
-    assert_one_process_scores_alike(project, "".join(log.read_text() for log in logs))
+    assert_one_process_scores_alike(project)
+    assert logs[0].read_text() and not logs[1].read_text()

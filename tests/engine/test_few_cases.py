@@ -17,7 +17,7 @@ from mmreswvl.cli import main
 from mmreswvl.models import FrameEncoder
 from mmreswvl.models.model_file import ModelFile
 from mmreswvl.video import shrink
-from tests.runs import PHASES, TINY_VIT, frame_phases, same_weights
+from tests.runs import PHASES, TINY_VIT, frame_phases, new_in_logs, same_weights
 
 RATE = 2
 QUICK = [f"model.backbone.{key}={value}" for key, value in TINY_VIT.items()]
@@ -183,16 +183,16 @@ def test_strange_and_missing_pictures_are_flagged(study):
     ]
 
 
-def test_crossvalidate_pairs_configs_and_seeds_and_goes_on(study, tmp_path, capsys):
+def test_crossvalidate_pairs_configs_and_seeds_and_goes_on(study, tmp_path):
     (other := tmp_path / "frozen.py").write_text(f"_base_ = {study.config!r}\nstage1 = None\n")
     quick = [option for option in QUICK if not option.startswith("stage1")]
     arguments = [other, "--folds", 2, "--seeds", 0, 1, "--work-dir", tmp_path / "cv"]
     options = ["reversed_head=False", "train_cfg.max_epochs=2"]
     assert study.run("crossvalidate", *arguments, options=options, quick=quick) == 0
-    capsys.readouterr()
     shutil.rmtree(tmp_path / "cv/frozen/seed1/folds/2")
+    new_in_logs(tmp_path, sizes := {})
     assert study.run("crossvalidate", *arguments, options=options, quick=quick) == 0
-    assert capsys.readouterr().out.count("Epoch(train) [1]") == 1
+    assert new_in_logs(tmp_path, sizes).count("Epoch(train) [1]") == 1
 
     with (tmp_path / "cv" / "table.csv").open(encoding="utf-8") as file:
         table = {row["Config"]: row for row in csv.DictReader(file)}

@@ -126,14 +126,14 @@ def test_a_finished_model_is_replaced_only_on_request(trained, project, capsys):
     assert not same_weights(project.model, trained.model)
 
 
-def test_another_encoder_or_preprocessing_gets_its_own_features(trained, project, capsys):
+def test_another_encoder_or_preprocessing_gets_its_own_features(trained, project):
     given = f"stage1.checkpoint={trained.work_dir / 'stage1' / 'best.pth'}"
     frozen = ["stage1=None"]
     runs = [([given], 7), ([given], 0), (frozen, 7)]
     runs += [([*frozen, "model.data_preprocessor.mean=[0,0,0]"], 7)]
     for options, encoded in runs:
         assert project.train(*options, flags=["--overwrite"]) == 0
-        assert capsys.readouterr().out.count("Encoded ") == encoded
+        assert project.logged().count("Encoded ") == encoded
     assert not (project.work_dir / "stage1").exists()
     assert (
         len(list(project.work_dir.glob("previous/*/model.pth"))) == 2
@@ -193,11 +193,11 @@ def test_non_finite_features_stop_the_run_and_are_not_cached(project, capsys):
     assert not list(project.folder.rglob("*.npy"))
 
 
-def test_prepare_extracts_what_train_needs(project, capsys):
+def test_prepare_extracts_what_train_needs(project):
     assert main(["prepare", "reswvl_o_cholec80", *project.arguments()]) == 0
-    assert capsys.readouterr().out.count("Extracted ") == 7
+    assert project.logged().count("Extracted ") == 7
     assert project.train() == 0
-    assert "Extracted " not in capsys.readouterr().out
+    assert "Extracted " not in project.logged()
 
 
 def test_the_demo_runs_says_that_it_is_synthetic_and_can_be_repeated(project, capsys):

@@ -54,9 +54,9 @@ def test_a_later_exclusion_empties_every_cache_even_if_the_run_is_refused(projec
     assert not list(project.folder.rglob("view.png"))
 
     assert study(*hidden, "overwrite=True") == 0
-    capsys.readouterr()
+    assert "Extracted" in project.logged()
     assert study(*hidden) == 0
-    assert "Extracted" not in capsys.readouterr().out  # What hides enough is kept.
+    assert "Extracted" not in project.logged()  # What hides enough is kept.
     assert not faces_in(project.folder)
 
 
@@ -95,7 +95,7 @@ def test_only_its_owner_can_read_a_cache(trained):
     assert not [path for path in paths if path.stat().st_mode & 0o077]
 
 
-def test_damaged_cache_entries_are_rebuilt(trained, project, capsys):
+def test_damaged_cache_entries_are_rebuilt(trained, project):
     shutil.copytree(trained.folder / "cache", cache := project.folder / "cache")
     entries = sorted(path for path in cache.glob("frames/*") if path.is_dir())
     (entries[0] / "img_00003.jpg").unlink()
@@ -107,6 +107,6 @@ def test_damaged_cache_entries_are_rebuilt(trained, project, capsys):
     arrays[-1].write_bytes(arrays[-1].read_bytes()[:-64] + bytes(64))
 
     assert project.train() == 0
-    output = capsys.readouterr().out
+    output = project.logged()
     assert (output.count("Extracted "), output.count("Encoded ")) == (4, 2)
     assert same_weights(project.model, trained.model) and project.scores() == trained.scores()

@@ -38,7 +38,9 @@ def train(project):
     return lambda *options: main(["train", "study/config.py", "--cfg-options", *quick, *options])
 
 
-def test_the_next_train_takes_approved_cases_and_keeps_the_test_and_the_model(train, capsys):
+def test_the_next_train_takes_approved_cases_and_keeps_the_test_and_the_model(
+    project, train, capsys
+):
     rows = [f"c{n},{p},{a},{b},{'abcc'[n - 1]}" for n in (1, 2, 3, 4) for p, a, b in HALVES]
     table = "\n".join(["video,phase,start_s,end_s,patient", *rows, "c1,camera outside,1,2,a"])
     Path("table.csv").write_text(table)
@@ -73,8 +75,9 @@ def test_the_next_train_takes_approved_cases_and_keeps_the_test_and_the_model(tr
     black = [[k for k, p in enumerate(e) if not np.any(Image.open(p))] for e in entries]
     assert list(filter(None, black)) == [[1, 2, 6, 7]]
 
+    assert "Epoch(train)" in project.logged()
     assert train() == 0
-    assert "Epoch(train)" not in capsys.readouterr().out and len(study.rounds()) == 2
+    assert "Epoch(train)" not in project.logged() and len(study.rounds()) == 2
 
 
 def test_a_study_starts_without_labels(train, capsys):

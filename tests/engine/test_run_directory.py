@@ -18,13 +18,14 @@ def rerun(trained, project):
     """The finished run in a work_dir of its own, on the cache that it filled."""
     shutil.copytree(trained.work_dir, project.work_dir)
     shutil.copytree(trained.folder / "cache", project.folder / "cache")
+    project.logged()
     return project
 
 
-def test_repeating_a_finished_run_trains_nothing_and_changes_nothing(rerun, capsys):
+def test_repeating_a_finished_run_trains_nothing_and_changes_nothing(rerun):
     before = snapshot(rerun.work_dir)
     assert main(["train", CONFIG, *rerun.arguments()]) == 0  # Its seed is the one that it had.
-    assert "Epoch(train)" not in capsys.readouterr().out
+    assert "Epoch(train)" not in rerun.logged()
     after = snapshot(rerun.work_dir)
     assert after.keys() == before.keys()
     assert all(after[path] == before[path] for path in before if path.suffix in (".pth", ".csv"))
@@ -150,13 +151,13 @@ def test_a_sweep_refuses_trials_of_other_settings_until_told(project, capsys):
     assert main([*command, *changed]) == 1
     assert "the batches changed" in capsys.readouterr().err
     assert main([*command, "--overwrite", *changed]) == 0
-    assert "Epoch(train) [1][2/2]" in capsys.readouterr().out
+    assert "Epoch(train) [1][2/2]" in project.logged()
 
 
-def test_ranges_and_an_empty_test_split(project, capsys):
+def test_ranges_and_an_empty_test_split(project):
     splits = ["splits.train=1-4", "splits.val=", "splits.test="]
     assert project.train(*FROZEN, *splits, flags=["--no-validate"]) == 0
-    assert "Epoch(train) [1][4/4]" in capsys.readouterr().out
+    assert "Epoch(train) [1][4/4]" in project.logged()
     assert project.model.exists() and not (project.work_dir / "scores.json").exists()
     assert project.test(project.model, *FROZEN, "splits.test=5-7") == 0
     assert project.scores()["videos"] == ["video05", "video06", "video07"]

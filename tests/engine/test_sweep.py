@@ -20,7 +20,7 @@ def table(project):
         return {row["Config"]: row for row in csv.DictReader(file)}
 
 
-def test_sweep_picks_on_validation_survives_divergence_and_goes_on(project, capsys):
+def test_sweep_picks_on_validation_survives_divergence_and_goes_on(project):
     configs = ["reswvl_o_cholec80", "reswvl_i_cholec80"]
     arguments = [
         *configs,
@@ -37,11 +37,11 @@ def test_sweep_picks_on_validation_survives_divergence_and_goes_on(project, caps
     (project.data_root / "videos" / "video07.mp4").unlink()
     assert sweep(project, *arguments) == 1  # Only once both searches are over.
     assert len(list(project.work_dir.rglob("model.pth"))) == 2
-    capsys.readouterr()
+    project.logged()
 
     shutil.copy(data / "videos" / "video07.mp4", project.data_root / "videos")
     assert sweep(project, *arguments) == 0
-    trained = re.findall(r"(reswvl_\w+)/seed0/(\S+): seed", capsys.readouterr().out)
+    trained = re.findall(r"(reswvl_\w+)/seed0/(\S+): seed", project.logged())
     again = [trial for name, trial in trained if name == configs[0] and "test" not in trial]
     assert again == ["stage1_lr1e+30/stage1"]
 

@@ -33,7 +33,7 @@ def extracted(caplog, monkeypatch):
     logger = logging.getLogger("mmreswvl")
     monkeypatch.setattr(logger, "propagate", False)
     monkeypatch.setattr(logger, "handlers", [caplog.handler])
-    caplog.set_level(logging.INFO, "mmreswvl")
+    caplog.set_level(logging.DEBUG, "mmreswvl")
 
     def take():
         lines = sorted(caplog.messages)
@@ -54,10 +54,10 @@ def test_frames_are_extracted_once_in_the_rawframe_layout(cache, items, extracte
     ]
     assert (filled[0].folder / "img_00004.jpg").exists()
     assert extracted() == [f"Extracted {name}: 4 frames" for name in "abc"]
-    assert "12/12" in capsys.readouterr().err
+    assert capsys.readouterr().err == ""  # Only commands show progress.
 
     assert cache.fill(items) == filled[:3]
-    assert (extracted(), capsys.readouterr().err) == ([], "")
+    assert extracted() == []
 
 
 def test_real_frames_are_stored_nearly_without_loss(cache, real_data):
