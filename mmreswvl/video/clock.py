@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterable, Iterator
+from copy import copy
 from enum import Enum
 from fractions import Fraction
 
@@ -36,23 +37,38 @@ class Clock:
         self._slope = slope.numerator * intercept.denominator
         self._intercept = intercept.numerator * slope.denominator
         self._divisor = slope.denominator * intercept.denominator
+        self._first, self._limit = -sys.maxsize, sys.maxsize
 
     def instants_before(self, pts: int) -> int:
-        return -(-(pts * self._slope + self._intercept) // self._divisor)
+        instants = -(-(pts * self._slope + self._intercept) // self._divisor)
+        return min(max(instants, self._first), self._limit)
+
+    def within(self, first: int, limit: int) -> "Clock":
+        """A clock with only the instants from `first` up to `limit`."""
+        clock = copy(self)
+        clock._first, clock._limit = first, limit
+        return clock
 
 
 class Screen:
-    """Is shown frames in order, and yields the picture at each instant as soon as it is certain."""
+    """Is shown frames in order, and yields the picture at each instant as soon as it is certain.
 
-    def __init__(self, first_instant: int = 0) -> None:
+    With a `size`, the pictures are shrunk to it.
+    """
+
+    def __init__(self, first_instant: int = 0, size: int | None = None) -> None:
+        self.size = size
         self.limit = sys.maxsize  # no more instants than these are taken
-        self._taken = first_instant
+        self.taken = first_instant
         self._shown: tuple[Display, av.VideoFrame] | Blank = Blank.DAMAGED
 
     def play(
-        self, frames: Iterable[av.VideoFrame | Gap], clock: Clock, axis: TimeAxis
+        self,
+        frames: Iterable[av.VideoFrame | Gap],
+        clock: Clock,
+        axis: TimeAxis,
+        display: Display | None = None,
     ) -> Iterator[np.ndarray | Blank]:
-        display = None
         previous = None
         for frame in frames:
             assert frame.pts is not None
@@ -74,13 +90,13 @@ class Screen:
 
     def hold(self, instants: int) -> Iterator[np.ndarray | Blank]:
         """Keep the screen as it is until `instants` have been taken in all."""
-        while self._taken < min(instants, self.limit):
-            self._taken += 1
+        while self.taken < min(instants, self.limit):
+            self.taken += 1
             if isinstance(self._shown, Blank):
                 yield self._shown
             else:
                 display, frame = self._shown
-                yield display.show(frame)
+                yield display.show(frame, self.size)
 
 
 def _start_of_hole(shown: av.VideoFrame, coming: av.VideoFrame | Gap, axis: TimeAxis) -> int | None:

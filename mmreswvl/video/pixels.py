@@ -5,7 +5,6 @@ from pathlib import Path
 
 import av
 import numpy as np
-from av.video.reformatter import VideoReformatter
 from PIL import Image
 
 from mmreswvl.errors import InputError
@@ -84,19 +83,22 @@ class Display:
 
     def __init__(self, first: av.VideoFrame) -> None:
         refuse_hdr(first)
-        self._reformatter = VideoReformatter()
         matrix = first.side_data.get("DISPLAYMATRIX")
         a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5] if matrix else (1, 0, 0, 0, 1)
         self._transposed = abs(b) > abs(a)
         across, down = (c, b) if self._transposed else (a, d)
         self._steps = (-1 if down < 0 else 1, -1 if across < 0 else 1)
 
-    def show(self, frame: av.VideoFrame) -> np.ndarray:
+    def show(self, frame: av.VideoFrame, size: int | None = None) -> np.ndarray:
+        """The frame at its own size, or as `shrink` would give it at `size`."""
         if frame.colorspace == _UNSPECIFIED and (frame.width >= 1280 or frame.height >= 720):
             frame.colorspace = _BT709  # FFmpeg would take untagged HD for BT.601
-        pixels = self._reformatter.reformat(frame, format="rgb24", threads=1).to_ndarray()
+        pixels = frame.to_ndarray(format="rgb24", threads=1)
         if frame.color_primaries == _BT2020:
             pixels = _narrow_gamut(pixels)
         if self._transposed:
             pixels = pixels.swapaxes(0, 1)
-        return np.array(pixels[:: self._steps[0], :: self._steps[1]], order="C")
+        pixels = pixels[:: self._steps[0], :: self._steps[1]]
+        if size and pixels.shape[:2] != (size, size):
+            return shrink(pixels, size)
+        return np.array(pixels, order="C")

@@ -64,7 +64,7 @@ class Player:
 
     def _start_at(self, step: int, rate: Fraction) -> None:
         self.close()
-        self._steps = sample_spans(self._recording.parts, self._spans, rate, step)
+        self._steps = sample_spans(self._recording.parts, self._spans, rate, step, work_ahead=False)
         self._rate, self._coming = rate, step
 
     def _read_to(self, step: int) -> np.ndarray | None:

@@ -7,6 +7,8 @@ from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 
+import av
+
 from mmreswvl.errors import InputError
 from mmreswvl.video.containers import avi_chunks_are_whole, has_whole_avi_index, length_of_cut_asf_s
 from mmreswvl.video.decoding import Decoder, Gap
@@ -106,16 +108,20 @@ def _measure(path: Path, _version: object) -> Span:
         return Span(*times, reader.tick_s, interlaced, remark, entries)
 
 
-def _read_head(reader: VideoReader) -> tuple[int, bool]:
-    """Where the picture starts, and whether it is interlaced."""
+def first_frame(reader: VideoReader) -> tuple[av.VideoFrame, bool]:
+    """The first frame that decodes, and whether anything before it does not."""
     pieces = TimeAxis(reader).stamp(islice(PacketReader(reader), MAX_LEADING_PACKETS))
     gaps = False
     for frame in Decoder(reader).frames(pieces):
         if not isinstance(frame, Gap):
-            break
+            return frame, gaps
         gaps = True
-    else:
-        raise VideoFault("is cut off or damaged: no frame at its start can be decoded")
+    raise VideoFault("is cut off or damaged: no frame at its start can be decoded")
+
+
+def _read_head(reader: VideoReader) -> tuple[int, bool]:
+    """Where the picture starts, and whether it is interlaced."""
+    frame, gaps = first_frame(reader)
     refuse_hdr(frame)
     assert frame.pts is not None
     first = frame.pts

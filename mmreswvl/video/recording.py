@@ -45,8 +45,9 @@ class Recording:
         """
         rate = exact_rate(sample_rate)
         check_size(size)
-        frames = self._images(rate) if self.is_frame_folder else sample_steps(self.parts, rate)
-        return (None if frame is None else shrink(frame, size) for frame in frames)
+        if not self.is_frame_folder:
+            return sample_steps(self.parts, rate, size)
+        return (None if frame is None else shrink(frame, size) for frame in self._images(rate))
 
     def frames(self) -> Iterator[np.ndarray]:
         """Yield one RGB uint8 frame (256, 256, 3) a second, from the first frame on.
@@ -55,7 +56,7 @@ class Recording:
         """
         if self.is_frame_folder:
             return map(shrink, map(read_image, self.files()))
-        return map(shrink, sample_pictures(self.parts, Fraction(1)))
+        return sample_pictures(self.parts, Fraction(1), FRAME_SIZE)
 
     def _images(self, rate: Fraction) -> Iterator[np.ndarray | None]:
         if rate > 1:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing
 from dataclasses import replace
 from fractions import Fraction
 from os import PathLike
@@ -11,12 +12,11 @@ import numpy as np
 
 from mmreswvl.errors import InputError
 from mmreswvl.video.clock import Blank, Clock, Screen
-from mmreswvl.video.decoding import Decoder
 from mmreswvl.video.missing import logger, refuse_missing, report_missing
+from mmreswvl.video.playback import Playback
 from mmreswvl.video.probe import Span, probe, refuse_absurd_length
 from mmreswvl.video.reader import open_file
 from mmreswvl.video.seeking import pieces_from
-from mmreswvl.video.skipping import can_skip, needed_pieces
 from mmreswvl.video.timing import TimeAxis
 
 MAX_FPS = 1000
@@ -33,7 +33,9 @@ def sample_frames(source: str | PathLike[str], fps: float = 1) -> Iterator[np.nd
     return sample_pictures([Path(source)], Fraction(fps).limit_denominator(100_000))
 
 
-def sample_pictures(paths: Sequence[Path], fps: Fraction) -> Iterator[np.ndarray]:
+def sample_pictures(
+    paths: Sequence[Path], fps: Fraction, size: int | None = None
+) -> Iterator[np.ndarray]:
     """Sample files as one video, each from its first frame, and refuse a missing picture."""
     spans = [replace(span, start=span.first) for span in probe_parts(paths)]
     for path, span in zip(paths, spans, strict=True):
@@ -41,16 +43,21 @@ def sample_pictures(paths: Sequence[Path], fps: Fraction) -> Iterator[np.ndarray
             raise InputError(f"{path}: {span.remark}; Recording.steps reads what is left")
         if span.remark:
             logger.warning("%s: %s", path, span.remark)
-    yield from refuse_missing(sample_spans(paths, spans, fps), fps, _name(paths))
+    # An error keeps its frames alive, and must not keep the threads running.
+    with closing(sample_spans(paths, spans, fps, size=size)) as steps:
+        yield from refuse_missing(steps, fps, _name(paths))
 
 
-def sample_steps(paths: Sequence[Path], fps: Fraction) -> Iterator[np.ndarray | None]:
+def sample_steps(
+    paths: Sequence[Path], fps: Fraction, size: int | None = None
+) -> Iterator[np.ndarray | None]:
     """Sample files as one video on a player's time, with None where there is no picture."""
     spans = probe_parts(paths)
     for path, span in zip(paths, spans, strict=True):
         if span.remark:
             logger.warning("%s: %s", path, span.remark)
-    yield from report_missing(sample_spans(paths, spans, fps), fps, _name(paths))
+    with closing(sample_spans(paths, spans, fps, size=size)) as steps:
+        yield from report_missing(steps, fps, _name(paths))
 
 
 def probe_parts(paths: Sequence[Path]) -> list[Span]:
@@ -75,10 +82,15 @@ def _name(paths: Sequence[Path]) -> str:
 
 
 def sample_spans(
-    paths: Sequence[Path], spans: Sequence[Span], fps: Fraction, first_step: int = 0
+    paths: Sequence[Path],
+    spans: Sequence[Span],
+    fps: Fraction,
+    first_step: int = 0,
+    size: int | None = None,
+    work_ahead: bool = True,
 ) -> Generator[np.ndarray | Blank, None, None]:
     """The steps from `first_step` on. Each file starts at the very end of the one before."""
-    screen = Screen(first_step)
+    screen = Screen(first_step, size)
     offset_s = Fraction(0)
     for number, (path, span) in enumerate(zip(paths, spans, strict=True), 1):
         clock = Clock(fps, span.tick_s, span.start, offset_s)
@@ -93,9 +105,9 @@ def sample_spans(
         with open_file(path) as reader:
             axis = TimeAxis(reader)
             pieces = pieces_from(reader, axis, span, first_tick)
-            if skipping := can_skip(reader, span):
-                pieces = needed_pieces(reader, pieces, axis, clock, span)
-            yield from screen.play(Decoder(reader, skipping).frames(pieces), clock, axis)
+            playback = Playback(reader, span, clock, screen)
+            play = playback.in_stretches if work_ahead else playback.in_one_pass
+            yield from play(pieces, axis)
         if axis.end < span.end:
             yield from screen.blank(clock.instants_before(axis.end), Blank.DAMAGED)
         yield from screen.hold(screen.limit)

@@ -9,10 +9,10 @@ from itertools import chain
 
 import av
 
+from mmreswvl.video.keyframes import starts_clean
 from mmreswvl.video.packets import PacketReader, Piece
 from mmreswvl.video.probe import CAPTURE_FORMATS, Span
 from mmreswvl.video.reader import VideoFault, VideoReader
-from mmreswvl.video.skipping import starts_clean
 from mmreswvl.video.timing import TimeAxis
 
 RUN_UP_S = 10  # read but not decoded, so that the axis knows the frame rate and can tell a hole
@@ -77,7 +77,7 @@ def _from_last_keyframe(reader: VideoReader, pieces: Iterator[Piece], tick: int)
     groups: deque[list[Piece]] = deque([[]], REFRESH_PERIODS)
     for piece in pieces:
         if piece.is_entry and piece.pts <= tick:
-            if starts_clean(reader, piece):
+            if starts_clean(reader, piece.packet):
                 groups.clear()
             groups.append([])
         groups[-1].append(piece)

@@ -4,13 +4,11 @@ Two kinds of packet are left out: frames that no other frame refers to, and ever
 GOP's last wanted frame and the next keyframe from which the decoder can start afresh.
 """
 
-import re
 from collections import deque
 from collections.abc import Iterable, Iterator
 
-import av
-
 from mmreswvl.video.clock import Clock
+from mmreswvl.video.keyframes import starts_clean
 from mmreswvl.video.packets import Piece
 from mmreswvl.video.probe import Span
 from mmreswvl.video.reader import VideoReader
@@ -20,7 +18,6 @@ LOOKAHEAD = 40  # packets; codecs reorder frames by 16 at most
 MAX_HELD = 300  # packets that wait for a keyframe to make them needless
 _TIMED_FORMATS = {"mov", "matroska", "mpegts"}
 _CODECS = {"h264", "hevc", "mpeg2video", "mjpeg", "prores"}
-_IDR_AFTER_START_CODE = re.compile(rb"\x00\x00\x01[\x25\x45\x65]")
 
 
 def can_skip(reader: VideoReader, span: Span) -> bool:
@@ -74,7 +71,7 @@ def _plan(
         piece.fresh_start = (
             piece.packet.is_keyframe
             and not any(later.pts < piece.pts and is_wanted(later) for later in window)
-            and starts_clean(reader, piece)
+            and starts_clean(reader, piece.packet)
         )
         return piece
 
@@ -84,21 +81,3 @@ def _plan(
             yield settle()
     while window:
         yield settle()
-
-
-def starts_clean(reader: VideoReader, keyframe: Piece) -> bool:
-    """H.264 also flags recovery points as keyframes, where no clean picture may start."""
-    return reader.codec.name != "h264" or _is_idr(keyframe.packet, reader.codec.extradata)
-
-
-def _is_idr(packet: av.Packet, extradata: bytes | None) -> bool:
-    data = memoryview(packet)
-    if not extradata or len(extradata) < 5 or extradata[0] != 1:
-        return _IDR_AFTER_START_CODE.search(data) is not None
-    prefix = (extradata[4] & 3) + 1
-    position = 0
-    while position + prefix < len(data):
-        if data[position + prefix] & 31 == 5:
-            return True
-        position += prefix + int.from_bytes(data[position : position + prefix], "big")
-    return False

@@ -3,6 +3,7 @@
 from bisect import bisect_right, insort
 from collections import deque
 from collections.abc import Iterable, Iterator
+from copy import copy
 from dataclasses import replace
 from itertools import islice, pairwise
 from statistics import median
@@ -102,6 +103,12 @@ class TimeAxis:
                 self.stride = max(0, piece.dts - dts)
             pts, dts = piece.pts, piece.dts
             yield piece
+
+    def snapshot(self) -> "TimeAxis":
+        """The times read so far, for another thread to look up while this axis reads on."""
+        axis = copy(self)
+        axis._times = self._times.copy()
+        return axis
 
     def after(self, pts: int) -> int | None:
         """The time of the next frame, among those read so far."""

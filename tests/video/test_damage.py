@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from mmreswvl.errors import InputError
-from mmreswvl.video import Recording, missing
+from mmreswvl.video import Recording, missing, shrink
 from tests.video.clips import ENCODERS, decode_all, number_in, on_screen, positions, write_clip
 
 FRAMES = 200
@@ -43,8 +43,7 @@ def write_wiped(path, data, start, end):
 
 
 @pytest.mark.parametrize("seed", range(30))
-def test_every_step_that_is_not_marked_has_the_right_frame(tmp_path, sound, monkeypatch, seed):
-    monkeypatch.setattr("mmreswvl.video.recording.shrink", lambda frame, size: frame)
+def test_every_step_that_is_not_marked_has_the_right_frame(tmp_path, sound, seed):
     rng = np.random.default_rng(seed)
     codec, container = KINDS[rng.integers(len(KINDS))]
     data, places, frames = sound(codec, container)
@@ -59,14 +58,14 @@ def test_every_step_that_is_not_marked_has_the_right_frame(tmp_path, sound, monk
 
     rate = int(rng.choice([1, 5, 25]))
     recording = Recording("a", (path,))
-    steps = list(recording.steps(rate))
+    steps = list(recording.steps(rate, 64))
     assert len(steps) == math.ceil(round(recording.duration_s() * rate, 6))
     if damage != "cut":
         assert len(steps) == FRAMES * rate // 25
         assert sum(step is None for step in steps) <= len(steps) * 0.4
     assert any(step is not None for step in steps)
     for step, frame in zip(steps, frames[:: 25 // rate], strict=False):
-        assert step is None or np.array_equal(step, frame)
+        assert step is None or np.array_equal(step, shrink(frame, 64))
 
 
 @pytest.mark.parametrize("container", ["mp4", "mkv", "ts", "avi"])
