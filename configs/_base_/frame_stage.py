@@ -36,3 +36,4 @@ train_cfg = dict(type="EpochBasedTrainLoop", max_epochs=50, val_interval=1)
 # The paper picks the rate from 5e-6 to 5e-4 on validation, as `mmreswvl sweep` does.
 optim_wrapper = dict(optimizer=dict(type="AdamW", lr=5e-5, weight_decay=0.01, fused=True))
 auto_scale_lr = dict(enable=False, base_batch_size=16)
+cuda_graphs = False  # True replays each step on a CUDA GPU from a recording; see docs/training.md.

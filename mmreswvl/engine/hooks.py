@@ -1,5 +1,6 @@
 """Hooks that `StageRunner` adds to every stage."""
 
+import itertools
 from collections.abc import Callable
 from typing import Any
 
@@ -12,7 +13,9 @@ from mmengine.model import is_model_wrapper
 from mmengine.runner import Runner, set_random_seed
 from torch import Tensor, nn
 
+from mmreswvl.engine.overflow import BatchNormGuard, Overflows
 from mmreswvl.errors import DivergedError
+from mmreswvl.log import logger
 from mmreswvl.models import MedianFrequencyLoss, TemporalHead
 from mmreswvl.models.loss import count_labels
 
@@ -26,10 +29,18 @@ def stop_unless_finite(runner: Runner, finite: Tensor, what: str) -> None:
     faults = (~finite.all()).float()
     all_reduce(faults)
     if faults:
+        advice = "lower optim_wrapper.optimizer.lr (for stage 1, stage1.optim_wrapper.optimizer.lr)"
+        if _loss_scaler(runner):
+            advice += ", or train without --amp"
         raise DivergedError(
-            f"{what} is not finite in epoch {runner.epoch + 1} of {runner.work_dir}; lower "
-            "optim_wrapper.optimizer.lr (for stage 1, stage1.optim_wrapper.optimizer.lr)"
+            f"{what} is not finite in epoch {runner.epoch + 1} of {runner.work_dir}; {advice}"
         )
+
+
+def _loss_scaler(runner: Runner) -> torch.amp.GradScaler | None:
+    """The scaler of a stage in mixed precision, which skips the steps that overflow."""
+    scaler = getattr(runner.optim_wrapper, "loss_scaler", None)
+    return scaler if scaler is not None and scaler.is_enabled() else None
 
 
 class StartHook(Hook):
@@ -48,7 +59,7 @@ class StartHook(Hook):
 
 @HOOKS.register_module()
 class DeferredRuntimeInfoHook(RuntimeInfoHook):
-    """Reads losses from the device only when they are logged, and stops on a non-finite one.
+    """Reads losses from the device only when they are logged, and stops a run that has diverged.
 
     mmengine's hook reads them after each step, which makes the CPU wait for the GPU.
     """
@@ -59,18 +70,33 @@ class DeferredRuntimeInfoHook(RuntimeInfoHook):
         self.interval = min(
             (hook.interval for hook in runner.hooks if isinstance(hook, LoggerHook)), default=50
         )
+        scaler = _loss_scaler(runner)
+        self.overflows = Overflows(scaler, len(runner.train_dataloader)) if scaler else None
+
+    def before_train_epoch(self, runner: Runner) -> None:
+        super().before_train_epoch(runner)
+        self.guard = BatchNormGuard(runner.model) if self.overflows else None
 
     def after_train_iter(
         self, runner: Runner, batch_idx: int, data_batch: Any = None, outputs: Any = None
     ) -> None:
         self.pending.append({key: value.detach() for key, value in outputs.items()})
+        if self.guard:
+            self.guard.after_step(self.pending[-1]["loss"])
         last = self.end_of_epoch(runner.train_dataloader, batch_idx)
         if last or self.every_n_inner_iters(batch_idx, self.interval):
-            losses = torch.stack([step["loss"] for step in self.pending])
-            stop_unless_finite(runner, losses.isfinite(), "the loss")
-            for step in self.pending:
-                super().after_train_iter(runner, batch_idx, outputs=step)
-            self.pending.clear()
+            self._read_losses(runner, batch_idx)
+
+    def _read_losses(self, runner: Runner, batch_idx: int) -> None:
+        losses = torch.stack([step["loss"] for step in self.pending])
+        is_finite = losses.isfinite().tolist()
+        may_go_on = self.overflows.are_harmless(is_finite) if self.overflows else all(is_finite)
+        stop_unless_finite(runner, torch.tensor(may_go_on, device=losses.device), "the loss")
+        if skipped := is_finite.count(False):
+            logger.warning("%s: steps skipped after an overflow: %d", runner.work_dir, skipped)
+        for step in itertools.compress(self.pending, is_finite):
+            super().after_train_iter(runner, batch_idx, outputs=step)
+        self.pending.clear()
 
 
 @HOOKS.register_module()

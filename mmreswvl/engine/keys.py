@@ -48,7 +48,7 @@ STAGE_KEYS = {
     "find_unused_parameters": FLAG,
     "load_from": PATH.or_none(),
 }
-STAGE1_KEYS = {**STAGE_KEYS, "token_cache": DICT.or_none()}
+STAGE1_KEYS = {**STAGE_KEYS, "token_cache": DICT.or_none(), "cuda_graphs": FLAG}
 TWO_STAGE_KEYS = {
     "stage1": DICT.or_none(),
     "folds": Kind("2 or more", lambda value: kinds.WHOLE.fits(value) and value > 1).or_none(),
@@ -110,6 +110,7 @@ _HOMES = {
     "crop": "field_of_view.crop",
     "blank": "field_of_view.blank",
     "fps": "sample_rate",
+    "cuda_graphs": "stage1.cuda_graphs",
     "backbone": "model.backbone",
     "train_pipeline": "train_dataloader.dataset.pipeline",
     "feature_pipeline": "train_dataloader.dataset.pipeline",

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from typing import Any, TypeVar
 from unittest import mock
 
@@ -15,7 +16,10 @@ from mmengine.optim import OptimWrapper
 from mmengine.registry import FUNCTIONS
 from torch import nn
 
+from mmreswvl.engine.graphs import CudaGraphsHook
 from mmreswvl.errors import InputError
+from mmreswvl.hardware import has_fast_bfloat16
+from mmreswvl.log import logger
 
 _Result = TypeVar("_Result")
 # mmengine's AmpOptimWrapper refuses these.
@@ -75,14 +79,38 @@ def keep_torch_worker_seed(worker_id: int) -> None:
 
 
 def fit_to_machine(cfg: Config) -> None:
-    """Set in a runner's own copy of its config what follows from the cores and the device."""
+    """Set in a runner's own copy of its config what follows from the cores and the device.
+
+    A stage's provenance is taken before, so none of this outdates its checkpoints.
+    """
     for split in ("train", "val", "test"):
         if loader := cfg.get(f"{split}_dataloader"):
             loader.num_workers = min(loader.get("num_workers", 0), os.cpu_count() or 1)
             loader.setdefault("pin_memory", get_device() == "cuda")
             loader.setdefault("worker_init_fn", {"type": keep_torch_worker_seed.__name__})
-    wrapper = cfg.get("optim_wrapper") or {}
-    if wrapper.get("type") == "AmpOptimWrapper" and get_device() in _WITHOUT_LOSS_SCALER:
+    _fit_precision(cfg.get("optim_wrapper") or {})
+    if cfg.pop("compile", None) not in (None, False):  # It cannot trace mmengine's `train_step`.
+        _say_once("compile has no effect; on a GPU, stage1.cuda_graphs=True takes its place")
+    if cfg.get("cuda_graphs") and cfg.get("train_cfg"):
+        if get_device() == "cuda":
+            cfg.default_hooks.cuda_graphs = {"type": CudaGraphsHook.__name__}
+        else:
+            _say_once("cuda_graphs has no effect without a CUDA GPU")
+
+
+def _fit_precision(wrapper: dict[str, Any]) -> None:
+    if wrapper.get("type") != "AmpOptimWrapper" or get_device() not in _WITHOUT_LOSS_SCALER:
+        return
+    wrapper.pop("loss_scale", None)
+    wrapper.pop("dtype", None)
+    if get_device() == "cpu" and not has_fast_bfloat16():
+        wrapper["type"] = OptimWrapper.__name__
+        _say_once("--amp: training in float32, which is quicker on a CPU without bfloat16")
+    else:
         wrapper["type"] = BFloat16OptimWrapper.__name__
-        wrapper.pop("loss_scale", None)
-        wrapper.pop("dtype", None)
+
+
+@cache
+def _say_once(message: str) -> None:
+    """A run has many stages, and each would say the same."""
+    logger.warning(message)

@@ -60,7 +60,8 @@ def test_resume_from_a_named_checkpoint_goes_to_its_stage(trained, project, caps
     assert epochs == {"stage1": ["3", "1", "2", "3"], "stage2": ["4"]}[stage]
 
 
-def test_amp_no_validate_and_auto_scale_lr_reach_both_stages(project):
+def test_amp_no_validate_and_auto_scale_lr_reach_both_stages(project, monkeypatch):
+    monkeypatch.setattr("mmreswvl.engine.machine.has_fast_bfloat16", lambda: True)
     seen = set()
 
     def note_precision(module, inputs, output):
@@ -72,8 +73,7 @@ def test_amp_no_validate_and_auto_scale_lr_reach_both_stages(project):
     with torch.nn.modules.module.register_module_forward_hook(note_precision):
         run_stock_script("train", CONFIG, *flags, *project.arguments(*sizes, "splits.val=[]"))
 
-    half = torch.float16 if torch.cuda.is_available() else torch.bfloat16
-    assert seen == {("TCNStage", half), ("Conv2d", half)}
+    assert seen == {("TCNStage", torch.bfloat16), ("Conv2d", torch.bfloat16)}
     assert not list(project.work_dir.rglob("best.pth"))
     rates = [last(project, f"stage{n}")["optimizer"]["param_groups"][0]["initial_lr"] for n in "12"]
     assert rates == pytest.approx([1e-3 / 2, 5e-4 * 3])
