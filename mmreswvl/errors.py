@@ -26,5 +26,7 @@ class DivergedError(InputError):
 
 def suggestion(wrong: str, known: Iterable[str]) -> str:
     """The end of a message that offers the closest known name, if any is close."""
-    close = difflib.get_close_matches(wrong, list(known), n=1, cutoff=0.7)
-    return f"; did you mean {close[0]}?" if close else ""
+    # Comparing takes quadratic time, and a cell of a table may be of any length.
+    by_key = {name[:200].casefold(): name for name in known}
+    close = difflib.get_close_matches(wrong[:200].casefold(), by_key, n=1, cutoff=0.7)
+    return f"; did you mean {by_key[close[0]]}?" if close else ""

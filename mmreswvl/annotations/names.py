@@ -80,13 +80,6 @@ def _only_number(name: str) -> str | None:
     return numbers[0] if len(numbers) == 1 else None
 
 
-def suggestion(text: str, known: Iterable[str]) -> str:
-    """`; is it 'exclude'?` where something known is close, else nothing."""
-    by_key = {label_key(name)[:200]: name for name in known}
-    close = difflib.get_close_matches(label_key(text)[:200], by_key, n=1)
-    return f"; is it {by_key[close[0]]!r}?" if close else ""
-
-
 def look_alike(first: str, second: str) -> bool:
     """Whether one label's key may be the other misspelt."""
     if re.findall(r"\d+", first) != re.findall(r"\d+", second):

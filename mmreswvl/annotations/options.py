@@ -5,8 +5,7 @@ from dataclasses import dataclass, field, fields, replace
 from itertools import chain
 from typing import Any, NoReturn
 
-from mmreswvl.annotations.names import suggestion
-from mmreswvl.errors import InputError
+from mmreswvl.errors import InputError, suggestion
 
 TIME_UNITS = ("s", "ms", "min", "frames", "mm:ss", "hh:mm")
 OVERLAP_RULES = ("later", "earlier", "unlabelled")

@@ -1,15 +1,14 @@
 """From the labels that tables hold to the numbers of phases."""
 
-import difflib
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
 from mmreswvl.annotations.labels import EXCLUDED, UNLABELLED
-from mmreswvl.annotations.names import label_key, suggestion
+from mmreswvl.annotations.names import label_key
 from mmreswvl.annotations.options import TableOptions
 from mmreswvl.annotations.tracks import Track
-from mmreswvl.errors import InputError
+from mmreswvl.errors import InputError, suggestion
 
 MAX_PHASES = 200
 
@@ -47,9 +46,8 @@ class PhaseNumbers:
                 f"phase {label} is out of range: counted from {self._first}, "
                 f"the last phase is {self._first + len(self._phases) - 1}"
             )
-        close = difflib.get_close_matches(label, self._phases, n=1, cutoff=0.8)
-        hint = f"is it {close[0]!r}?" if close else f"the phases are {', '.join(self._phases)}"
-        raise InputError(f"unknown phase {label[:80]!r}; {hint}")
+        hint = suggestion(label, self._phases) or f"; the phases are {', '.join(self._phases)}"
+        raise InputError(f"unknown phase {label[:80]!r}{hint}")
 
     def _first_number(self, stated: int | None, tracks: Collection[Track]) -> int | None:
         """Whether phase numbers start at 0 or 1, judged from all the files together."""

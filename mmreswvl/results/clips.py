@@ -6,9 +6,9 @@ from functools import cached_property
 from pathlib import Path
 
 from mmreswvl.annotations.labels import MAX_MISMATCH_S
-from mmreswvl.annotations.names import label_key, suggestion
+from mmreswvl.annotations.names import label_key
 from mmreswvl.annotations.prediction_record import FLAGS, RECORD, fingerprint, fingerprints
-from mmreswvl.errors import InputError
+from mmreswvl.errors import InputError, suggestion
 from mmreswvl.files import digest
 from mmreswvl.results.cases import CaseResult, folders_in, read_case
 from mmreswvl.results.cutting import cut

@@ -66,8 +66,8 @@ def test_problems_of_all_cases_are_listed_together(tmp_path):
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
-        ({"exlude": ["out"]}, "no option 'exlude'; is it 'exclude'?"),
-        ({"exclude": ["Aa"]}, "has no label 'Aa'; is it 'A'?"),
+        ({"exlude": ["out"]}, "no option 'exlude'; did you mean exclude?"),
+        ({"exclude": ["a."]}, "has no label 'a.'"),
         ({"ignore": "bleeding"}, "has no label 'bleeding'"),
         ({"rename": {"Aa": "B"}}, "has no label 'Aa'"),
         ({"exclude": {"A": 1}}, "annotations.exclude is {'A': 1}, but must be a list"),
