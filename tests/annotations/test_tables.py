@@ -155,6 +155,14 @@ def test_elan_exports(tmp_path):
     assert read(bare, start_column="3", end_column="6", phase_column="9") == {"v": "..BB"}
 
 
+@pytest.mark.parametrize("header", ["video,start_s,end_s,duration_s,phase", "Fall,von,bis,s,Teil"])
+def test_a_table_in_elans_order_under_another_header_is_a_plain_one(tmp_path, header):
+    path = write(tmp_path / "t.csv", f"{header}\nv,0,1,1,A\nv,1,3,2,B\nv,3,4,1,C\n")
+    video, start, end, _, phase = header.split(",")
+    columns = {"video_column": video, "start_column": start, "end_column": end}
+    assert read(path, phase_column=phase, time_unit="s", **columns) == {"v": "ABBC"}
+
+
 def test_a_workbook_with_time_cells_beside_its_notes(tmp_path):
     rows = [
         ["Phases"],

@@ -44,7 +44,10 @@ def _is_export(head: Rows, options: TableOptions) -> bool:
     if any(map(_is_header, rows)):
         return True
     rows = [row for row in rows if _is_data(row)]
-    layout = _layout(rows) if rows else None
+    has_other_header = rows and not any(map(_is_time, rows[0]))
+    if not rows or (has_other_header and options.format != "elan"):
+        return False
+    layout = _layout(rows)
     if layout is None:
         return False
     leading = [str(position + 1) for position in range(layout.begin)]
@@ -59,8 +62,9 @@ def _is_export(head: Rows, options: TableOptions) -> bool:
 
 
 def read(file: AnnotationFile, options: TableOptions) -> Iterator[Labelling]:
-    heads = [key for key, rows in file.heads.items() if _is_export(rows, options)]
-    for head in heads if file.is_workbook else heads[:1]:
+    exports = (key for key, rows in file.heads.items() if _is_export(rows, options))
+    heads = list(exports) if file.is_workbook else [next(exports)]
+    for head in heads:
         source = Source(file.path)
         if file.is_workbook:
             source = Source(file.path, f"sheet {head!r}", "row")
