@@ -10,7 +10,7 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any
-from xml.etree.ElementTree import Element, ParseError
+from xml.etree.ElementTree import Element, ParseError, fromstring
 
 import charset_normalizer
 from defusedxml import DefusedXmlException, ElementTree
@@ -144,8 +144,10 @@ class AnnotationFile:
         if self.suffix not in XML_SUFFIXES and not re.match(opening, self.text):
             return None
         self._refuse_large_document(self.text.count("<") - self.text.count("</"))
+        # Only a DOCTYPE can declare entities, and the parser that refuses them is 3 times slower.
+        parse = ElementTree.fromstring if "<!DOCTYPE" in self.text else fromstring
         try:
-            return ElementTree.fromstring(self.text.lstrip())
+            return parse(self.text.lstrip())
         except DefusedXmlException as error:
             raise InputError(f"{self.path}: declares XML entities, which are not read") from error
         except ParseError as error:

@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 _VIDEO_SUFFIX = re.compile(
     r"\.(mp4|m4v|mov|mkv|avi|ts|mts|m2ts|mpg|mpeg|webm|wmv|mxf|flv|vob|m2t|asf|ogv)$", re.IGNORECASE
@@ -17,11 +18,16 @@ _LABEL_FILE_AFFIX = re.compile(
 def tidy(cell: object) -> str:
     """A cell's text without stray spaces, or the apostrophe that keeps it from being a formula."""
     text = " ".join(unicodedata.normalize("NFC", str(cell)).replace("\u200b", "").split())
-    return re.sub(r"^'(?=[=+\-@])", "", text)
+    return text[1:] if text.startswith(("'=", "'+", "'-", "'@")) else text
 
 
 def label_key(label: object) -> str:
     """Equal for `Calot triangle`, `calot_triangle` and `CalotTriangle`, and for `2` and `2.0`."""
+    return _key_of(str(label))
+
+
+@lru_cache(maxsize=4096)  # The same few labels and titles come in every row and file.
+def _key_of(label: str) -> str:
     key = re.sub(r"[ _]", "", unicodedata.normalize("NFKC", tidy(label)).casefold())
     return re.sub(r"^0*(\d+)[.,]0+$", r"\1", key)
 

@@ -32,6 +32,8 @@ def _header(file: AnnotationFile, options: TableOptions) -> set[str] | None:
         return None
     for rows in file.heads.values():
         for row in rows:
+            if len(row) < 2:
+                continue
             keys = set(map(label_key, row))
             is_tabular = "time" in keys and bool(keys & {"status", "behaviortype"})
             is_marked = options.format == "boris" or bool(keys & {"observationid", "behaviortype"})

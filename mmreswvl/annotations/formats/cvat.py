@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cache
 from xml.etree.ElementTree import Element
 
 from mmreswvl.annotations.files import AnnotationFile
@@ -23,6 +24,7 @@ from mmreswvl.annotations.options import TableOptions
 from mmreswvl.annotations.tracks import Source
 
 TITLE = "a CVAT export"
+_FRAME_NAME = re.compile(r"frame_(\d+)(\.\w+)?$")
 
 
 @dataclass
@@ -51,12 +53,12 @@ def read(file: AnnotationFile, options: TableOptions) -> Iterator[Labelling]:
 
     for track in root.findall("track"):
         task_of(track).marks += _in_view(track, task_of(track), options.phase_column)
-    shapes = 0
+    shapes, label_text = 0, cache(text)
     for image in root.findall("image"):
         task, tags = task_of(image), image.findall("tag")
         shapes += len(image) - len(tags)
         for tag in tags:
-            label = _label(tag, text(tag.attrib["label"]), options.phase_column)
+            label = _label(tag, label_text(tag.attrib["label"]), options.phase_column)
             task.tags[label].append(_frame_of(image) - (options.first_frame or 0))
     source = Source(file.path, item="frame")
     passed_over(source, shapes, "shapes on single frames")
@@ -118,7 +120,7 @@ def _label(shape: Element, label: str, attribute: str | None) -> str:
 
 
 def _frame_of(image: Element) -> int:
-    named = re.search(r"frame_(\d+)(\.\w+)?$", image.attrib["name"])
+    named = _FRAME_NAME.search(image.attrib["name"])
     if not named:
         raise ValueError(f"{image.attrib['name']!r} is a picture, not a frame of a video")
     return int(named[1])

@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator
 
 import numpy as np
-import pandas as pd
 
 from mmreswvl.annotations.files import MAX_ROWS, AnnotationFile
 from mmreswvl.annotations.formats.marks import Frames, Labelling, Mark, text
@@ -42,8 +41,8 @@ def read(file: AnnotationFile, options: TableOptions) -> Iterator[Labelling]:
         source, first_row, labels = Source(file.path), 1, file.text.split("\n")
         if _HEADER.fullmatch(labels[0].strip()) and labels[0] not in labels[1:]:
             first_row, labels = 2, labels[1:]
-    codes, _ = pd.factorize(np.array(labels, dtype=object))
-    starts = np.flatnonzero(np.diff(codes, prepend=-1)).tolist()
+    frames = np.array([None, *labels], dtype=object)
+    starts = np.flatnonzero(frames[1:] != frames[:-1]).tolist()
     if len(starts) > MAX_INTERVALS:
         raise InputError(f"{file.path}: is beyond the limit of {MAX_INTERVALS:,} intervals a case")
     marks = [

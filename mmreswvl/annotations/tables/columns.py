@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 from mmreswvl.annotations.names import label_key, tidy
 from mmreswvl.annotations.options import NO_COLUMN, TableOptions
@@ -47,6 +48,8 @@ Columns = dict[str, Column]
 
 def columns_in_header(cells: Sequence[object], options: TableOptions) -> Columns | None:
     """The columns that a row names, or None if it is not the header."""
+    if len(cells) < 2:  # as is every row that is parted at the wrong delimiter
+        return None
     titles = [tidy(cell) for cell in cells]
     keys = [label_key(title) for title in titles]
     found: dict[str, list[int]] = {}
@@ -110,6 +113,7 @@ def _choose(role: str, positions: list[int], titles: list[str]) -> Column:
     raise InputError(f"the {role} could be {listed}; {advice}")
 
 
+@lru_cache(maxsize=1024)
 def _plain_role(title: str) -> str | None:
     name, unit = _split_unit(title)
     for role, pattern in _PLAIN_HEADERS.items():
@@ -118,6 +122,7 @@ def _plain_role(title: str) -> str | None:
     return None
 
 
+@lru_cache(maxsize=1024)
 def _split_unit(title: str) -> tuple[str, str | None]:
     """`("start", "ms")` for `start_ms`, `Start (ms)` and `StartMs`."""
     words = re.sub(r"(?<=[a-z])(?=[A-Z])|_", " ", title).casefold()

@@ -24,6 +24,8 @@ from mmreswvl.annotations.tracks import Source
 from mmreswvl.errors import InputError
 from mmreswvl.log import logger
 
+_LONG_TEXT = 2**16
+"""From this length on, categories save more time than they take to set up."""
 _Layout = tuple[Columns, int, bool]
 """A table's columns, its first row of data, and whether it has a header."""
 
@@ -67,7 +69,7 @@ class Table:
 
 
 def distinct_texts(column: pd.Series) -> tuple[np.ndarray, list[str]]:
-    codes, values = pd.factorize(column)
+    codes, values = pd.factorize(column.array)
     texts: dict[str, int] = {}
     merged = [texts.setdefault(tidy(value), len(texts)) for value in values]
     return np.array(merged, dtype=np.intp)[codes], list(texts)
@@ -165,12 +167,13 @@ def _read_text(file: AnnotationFile, options: TableOptions) -> Table:
     width = len(heads[delimiter][first - has_header])
     positions = range(max(width, *map(len, heads[delimiter][first:]), 0) + 1)
     start = (columns.get("start") or columns["time"]).position
+    text_type = "category" if len(text) > _LONG_TEXT else object
     cells = pd.read_csv(
         io.BytesIO(text.encode()),
         sep=delimiter,
         skiprows=first,
         names=positions,
-        dtype={position: "category" for position in positions if position != start},
+        dtype={position: text_type for position in positions if position != start},
         decimal="\x01",  # Whole numbers are parsed here, fast. The others stay text, to be checked.
         na_filter=False,
         skip_blank_lines=False,
@@ -181,7 +184,7 @@ def _read_text(file: AnnotationFile, options: TableOptions) -> Table:
     above, data = heads[delimiter][:first], _data_rows(cells, columns)
     table = Table(Source(file.path), file.names, columns, has_header, above, data, delimiter)
     for position in positions[width:]:
-        if any(map(tidy, cells[position].cat.categories)):
+        if any(map(tidy, cells[position].unique())):
             row = cells.index[cells[position].map(tidy).astype(bool).to_numpy().argmax()]
             raise InputError(
                 f"{table.place(row)}: has more than the table's {width} cells; "
@@ -241,4 +244,5 @@ def _data_rows(cells: pd.DataFrame, columns: Columns) -> pd.DataFrame:
         codes, texts = distinct_texts(cells[columns[role].position])
         empty &= np.array([not text for text in texts], bool)[codes]
         header &= np.array([text == columns[role].title for text in texts], bool)[codes]
-    return cells[~(empty | header)]
+    dropped = empty | header
+    return cells[~dropped] if dropped.any() else cells

@@ -95,7 +95,7 @@ def _read_column(
 ) -> np.ndarray:
     if pd.api.types.is_integer_dtype(cells) and unit in ("frames", "s") and cells.min() >= 0:
         return cells.to_numpy(float)
-    codes, distinct = pd.factorize(cells)
+    codes, distinct = pd.factorize(cells.to_numpy())
     values = np.zeros(len(distinct))
     problems: dict[str, str] = {}
     for code, cell in enumerate(distinct):

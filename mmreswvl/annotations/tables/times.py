@@ -9,6 +9,7 @@ SECONDS_IN = {"s": 1, "ms": 0.001, "min": 60}
 
 _CLOCK = re.compile(r"(?:(\d{1,4}):)?(\d{1,4}):([0-5]?\d)([.,]\d+)?")
 _NUMBER = re.compile(r"\+?[.,]?\d[\d.,' \u2019]{0,30}([eE][-+]?\d{1,2})?")
+_PLAIN_NUMBER = re.compile(r"\d{1,15}(\.\d{1,15})?")
 _FRAME_FILE = re.compile(r"(?:.*\D)?(\d{1,12})\.(?:jpe?g|png)", re.IGNORECASE)
 _THOUSANDS_OR_DECIMALS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 
@@ -84,6 +85,8 @@ def parse_number(text: str, decimal: str | None) -> float:
         return int(frame_file[1])
     if not text:
         raise InputError("is empty")
+    if decimal == "." and _PLAIN_NUMBER.fullmatch(text):
+        return float(text)
     if _NUMBER.fullmatch(text.lstrip("-\u2212")) and text[0] in "-\u2212":
         raise InputError(f"{text!r} is negative")
     if decimal is None and _THOUSANDS_OR_DECIMALS.fullmatch(text):
