@@ -4,6 +4,7 @@ import itertools
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 from mmreswvl.annotations.files import AnnotationFile
@@ -69,7 +70,7 @@ def read_approvals(folder: Path) -> dict[str, Approval]:
     problems, approvals = Problems(), {}
     for path in sorted(folder.glob("[!.~]*.csv")):
         with problems.collect():
-            approval = _read(path)
+            approval = _read(path, path.read_bytes())
             if path.name != _path(folder, approval.case).name:
                 raise InputError(f"{path}: holds {approval.case}, so is a copy; move it elsewhere")
             approvals[approval.case] = approval
@@ -77,7 +78,8 @@ def read_approvals(folder: Path) -> dict[str, Approval]:
     return approvals
 
 
-def _read(path: Path) -> Approval:
+@lru_cache(maxsize=10_000)  # The review app asks again and again.
+def _read(path: Path, _content: bytes) -> Approval:
     options = TableOptions(ends="exclusive")
     (table,) = read_tables(AnnotationFile(path), options)
     header = [label_key(cell) for cell in table.above[-1]] if table.has_header else []

@@ -58,6 +58,12 @@ def find_files(path: Path, encoding: str | None) -> Iterator[AnnotationFile]:
     return (AnnotationFile(file, encoding, names.get(file, ())) for file in found)
 
 
+def paths_in_reach(path: Path) -> list[Path]:
+    """All that `find_files` may come to."""
+    patterns = ["/".join("*" * depth) for depth in range(1, _MAX_DEPTH + 2)]
+    return [path, *sorted(file for pattern in patterns for file in path.glob(pattern))]
+
+
 def _own_outputs(folder: Path, found: Sequence[Path]) -> list[Path]:
     patterns = ["seconds.csv"]
     if (folder / "scores.json").exists() or all(file.name == "durations.csv" for file in found):

@@ -36,7 +36,8 @@ class OwnData:
 
     Without `phases`, every label that is not ignored, excluded or renamed is one. Without `root`,
     there are only labels; with `path=None`, only the `approved` ones. An approved case's table
-    takes the place of its other labels, but for what those exclude.
+    takes the place of its other labels, but for what those exclude. `as_read` is that of an earlier
+    instance, and saves reading the same files again.
     """
 
     def __init__(
@@ -45,6 +46,7 @@ class OwnData:
         phases: Sequence[str] | None,
         annotations: Mapping[str, Any],
         approved: Path | None = None,
+        as_read: Sequence[Track] = (),
     ) -> None:
         if not isinstance(annotations, Mapping):
             raise InputError(f"annotations is {annotations!r}, but must be like dict(path='t.csv')")
@@ -55,9 +57,9 @@ class OwnData:
         self.path = Path(annotations["path"] or approved or FOLDER_NAME).expanduser()
         self.approvals = read_approvals(approved) if approved else {}
         problems = Problems()
-        tracks: list[Track] = []
+        tracks = list(as_read)
         with problems.collect():
-            if annotations["path"] is not None:
+            if annotations["path"] is not None and not tracks:
                 rate = partial(stated_rate, fps=self.options.fps)
                 tracks = read_all_tracks(self.path, self.options, rate)
         with problems.collect():
@@ -67,6 +69,7 @@ class OwnData:
             found = find_recordings([self.root], [*names, *self.approvals]) if self.root else []
         problems.raise_if_any()
 
+        self.as_read = tracks
         self.recordings = {recording.name: recording for recording in found}
         self.tracks: dict[str, Track] = {}
         """By the name of the recording, where there is one."""
@@ -108,7 +111,8 @@ class OwnData:
         problems = Problems()
         listed = resolve_splits(self, splits, problems)
         held_out = {self.patient_of(n) for split in ("val", "test") for n in listed.get(split, [])}
-        new = [name for name in self.approvals if not any(name in ns for ns in listed.values())]
+        in_a_split = set(chain(*listed.values()))
+        new = [name for name in self.approvals if name not in in_a_split]
         if not new:
             return dict(splits)
         problems.raise_if_any()
@@ -172,15 +176,14 @@ class OwnData:
             if name in self.recordings and (seconds := self._excluded(track))
         ]
 
-    def excluded_by_table(self, name: str) -> frozenset[int]:
+    def excluded_by_table(self, name: str) -> list[range]:
         """A case's excluded seconds, but for those that only its approval excludes."""
         track = self._from_table.get(name)
-        return frozenset(chain(*self._excluded(track))) if track else frozenset()
+        return self._excluded(track) if track else []
 
     def _excluded(self, track: Track) -> list[range]:
         keys = excluded_keys(self.options)
-        excluded = {label for label in self.labels if label_key(label) in keys}
-        return excluded_seconds(track, excluded.__contains__)
+        return excluded_seconds(track, lambda label: label_key(label) in keys)
 
     def labels_of(self, name: str, sample_rate: float = 1) -> VideoLabels:
         return label_steps(

@@ -1,7 +1,7 @@
 """Dividing cases into training, validation and test."""
 
 import hashlib
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -77,10 +77,11 @@ def _draw(phases: Mapping[str, set[int]], splits: list[str], seed: int) -> dict[
     wanted = len(held_out) * max(1, round(_SHARE_OF_EACH_HELD_OUT * len(phases)))
     for attempt in range(_ATTEMPTS):
         train = dict(phases)
+        holders = Counter(phase for found in phases.values() for phase in found)
         spared: list[str] = []
         for group in _shuffled(phases, f"{seed} {attempt}"):
-            others = (found for other, found in train.items() if other != group)
-            if len(spared) < wanted and phases[group] <= set().union(*others):
+            if len(spared) < wanted and all(holders[phase] > 1 for phase in phases[group]):
+                holders.subtract(phases[group])
                 spared.append(group)
                 del train[group]
         if len(spared) >= len(held_out):

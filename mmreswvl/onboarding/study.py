@@ -10,6 +10,7 @@ import numpy as np
 from mmreswvl.annotations import EXCLUDED, OwnData
 from mmreswvl.annotations.approved import OUT_OF_BODY
 from mmreswvl.annotations.cases import resolve_splits
+from mmreswvl.annotations.folders import paths_in_reach
 from mmreswvl.annotations.problems import Problems
 from mmreswvl.engine.configs import load_config
 from mmreswvl.engine.plan import plan
@@ -17,6 +18,7 @@ from mmreswvl.errors import InputError
 from mmreswvl.evaluation import find_runs
 from mmreswvl.models.weights import read_checkpoint
 from mmreswvl.onboarding.config_file import CONFIG_NAME
+from mmreswvl.onboarding.versions import version_of
 from mmreswvl.steps import time_of
 from mmreswvl.video import Recording
 
@@ -30,21 +32,22 @@ class Cases:
     data: OwnData
     split_of: Mapping[str, str]
     sample_rate: float
+    version: str
+    """Of the user's own annotation files."""
 
     @property
     def recordings(self) -> dict[str, Recording]:
         return self.data.recordings
 
-    @property
-    def labelled(self) -> set[str]:
-        """The cases that are in the user's table, or approved."""
-        return self.data.tracks.keys() & self.recordings.keys()
+    def is_labelled(self, name: str) -> bool:
+        """Whether a recording is in the user's table, or approved."""
+        return name in self.data.tracks and name in self.recordings
 
     def segments(self, name: str) -> list[tuple[str, float, float]]:
         """A case's labels as training would take them now, with what is excluded."""
         if name in self.data.approvals:
             return list(self.data.approvals[name].segments)
-        if name not in self.labelled:
+        if not self.is_labelled(name):
             return []
         # At the model's own rate, boundaries would move when the case is approved unchanged.
         labels = self.data.load(name, _FINEST_RATE).labels
@@ -59,7 +62,7 @@ class Cases:
             if label in names
         ]
 
-    def excluded_s(self, name: str) -> frozenset[int]:
+    def excluded_s(self, name: str) -> list[range]:
         """The seconds that the user's own table excludes. They may reach past the case's end."""
         return self.data.excluded_by_table(name)
 
@@ -82,16 +85,22 @@ class Study:
         self.work_dir, self.cache_dir = planned.work_dir, planned.cache_dirs[0]
         self.model = self.work_dir / "model.pth"
         self.approved = Path(self._dataset["approved"])
+        self._last_scan: Cases | None = None
 
     def scan(self) -> Cases:
-        """Read the folder of recordings and the tables anew."""
+        """Read the folder of recordings anew, and the tables if they have changed."""
         root = Path(str(self._dataset["data_root"])).expanduser()
-        data = OwnData(root, self.phases, self._dataset["annotations"], self.approved)
+        annotations, last = self._dataset["annotations"], self._last_scan
+        path = annotations.get("path") if isinstance(annotations, Mapping) else None
+        version = version_of(*paths_in_reach(Path(str(path)).expanduser())) if path else ""
+        as_read = last.data.as_read if last and last.version == version else ()
+        data = OwnData(root, self.phases, annotations, self.approved, as_read)
         splits = resolve_splits(
             data, data.with_approved(self._dataset.get("splits", {})), Problems()
         )
         split_of = {name: split for split, names in splits.items() for name in names}
-        return Cases(data, split_of, self.view.sample_rate)
+        self._last_scan = Cases(data, split_of, self.view.sample_rate, version)
+        return self._last_scan
 
     def rounds(self) -> list[dict[str, Any]]:
         """Each model that the study has had, oldest first, with its held-out scores."""

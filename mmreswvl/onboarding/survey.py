@@ -77,10 +77,11 @@ def survey(
         kept = "as given, and " if given else "the cases are few, so none is held out; "
         split_reason = f"{kept}{folds}-fold cross-validation takes the place of validation"
 
-    train = [case.labels for case in cases if case.name in chosen["train"]]
+    split_of = {name: split for split, names in chosen.items() for name in names}
+    train = [case.labels for case in cases if split_of.get(case.name) == "train"]
     for phase in np.flatnonzero(phase_names.steps_per_phase(train, len(phases)) == 0):
         warnings.append(f"{phases[phase]!r} has no second in training, so cannot be learned")
-    if unused := [c.name for c in cases if not any(c.name in names for names in chosen.values())]:
+    if unused := [case.name for case in cases if case.name not in split_of]:
         warnings.append(f"in no split: {', '.join(unused)}")
     return Survey(
         data,

@@ -1,6 +1,6 @@
 """What the page can ask and do, in plain values."""
 
-from collections.abc import Collection
+from collections.abc import Iterable
 from datetime import datetime
 from fractions import Fraction
 
@@ -86,8 +86,7 @@ class Desk:
         watcher, name = self.watcher, recording.name
         watcher.wanted = name
         duration_s = watcher.lengths.duration_s(recording)
-        if name in watcher.cases.labelled and name not in watcher.approvals:
-            watcher.table_labels[name] = watcher.cases.segments(name)
+        watcher.note_table_labels(recording)
         suggestion, draft = self._suggestion(recording), self._drafts.read(name)["draft"]
         state, labels = self._without_draft(name, suggestion)
         return self.row(recording) | {
@@ -99,7 +98,8 @@ class Desk:
         }
 
     def picture(self, recording: Recording, step: int, rate: Fraction) -> bytes | None:
-        if step // rate in self.watcher.cases.excluded_s(recording.name):
+        second = step // rate
+        if any(second in seconds for seconds in self.watcher.cases.excluded_s(recording.name)):
             raise Excluded
         return self._pictures.jpeg(recording, step, rate)
 
@@ -153,7 +153,7 @@ class Desk:
     def _without_draft(self, name: str, suggestion: Record) -> tuple[str, Record]:
         if approval := self.watcher.approvals.get(name):
             return "approved", {"segments": approval.segments, "began_as": approval.began_as}
-        if name in self.watcher.cases.labelled:
+        if self.watcher.cases.is_labelled(name):
             segments = self.watcher.table_labels.get(name, [])
             return "labelled", {"segments": segments, "began_as": "labels"}
         if suggestion:
@@ -161,6 +161,12 @@ class Desk:
         return "unlabelled", {"segments": [], "began_as": "nothing"}
 
 
-def _stretches(seconds: Collection[int]) -> list[tuple[float, float]]:
-    runs = joined([("", second, second + 1) for second in sorted(seconds)])
-    return [(start, end) for _, start, end in runs]
+def _stretches(ranges: Iterable[range]) -> list[tuple[int, int]]:
+    """In order, and joined where they touch."""
+    stretches: list[tuple[int, int]] = []
+    for start, end in sorted((seconds.start, seconds.stop) for seconds in ranges if seconds):
+        if stretches and start <= stretches[-1][1]:
+            start, earlier_end = stretches.pop()
+            end = max(end, earlier_end)
+        stretches.append((start, end))
+    return stretches

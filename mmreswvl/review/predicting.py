@@ -11,7 +11,8 @@ from multiprocessing.process import BaseProcess
 from pathlib import Path
 
 from mmreswvl.errors import InputError
-from mmreswvl.review.records import Record, Records, recording_version, version_of
+from mmreswvl.onboarding.versions import version_of
+from mmreswvl.review.records import Record, Records, recording_version
 from mmreswvl.video import Recording
 
 
@@ -41,7 +42,7 @@ class Predictions:
 
     def failure(self, recording: Recording) -> str | None:
         origin, problem = self._failures.get(recording.name, (None, None))
-        return problem if origin == self._origin(recording) else None
+        return problem if problem and origin == self._origin(recording) else None
 
     def is_due(self, recording: Recording) -> bool:
         if not self._model.exists() or self.failure(recording):

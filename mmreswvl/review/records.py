@@ -1,26 +1,23 @@
 """What the app keeps under STUDY/review: a small JSON file for each case, and never a picture."""
 
 import json
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 from mmreswvl.errors import InputError
 from mmreswvl.files import atomic_write, digest
+from mmreswvl.onboarding.versions import version_of
 from mmreswvl.video import Recording
 from mmreswvl.video.frame_folders import RATE_FILE
 
 Record = dict[str, Any]
 
 
+@cache
 def case_id(name: str) -> str:
     """A case's name in files and addresses, so that the browser's history names no patient."""
     return digest(name)
-
-
-def version_of(*paths: Path) -> str:
-    """Changes whenever one of the files does."""
-    stats = [(path.name, path.stat()) for path in paths if path.exists()]
-    return digest([(name, stat.st_size, stat.st_mtime_ns) for name, stat in stats])
 
 
 def recording_version(recording: Recording) -> str:

@@ -45,7 +45,8 @@ export function drawOverview(study) {
 function fill(id, nodes) {
   const parent = byId(id);
   const focused = document.activeElement.closest(".case")?.hash;
-  for (const node of [...parent.children]) if (!nodes.includes(node)) node.remove();
+  const wanted = new Set(nodes);
+  for (const node of [...parent.children]) if (!wanted.has(node)) node.remove();
   nodes.forEach((node, index) => {
     if (parent.children[index] !== node) parent.insertBefore(node, parent.children[index] ?? null);
   });
