@@ -1,6 +1,7 @@
 """Whether one method is better than another on the same videos."""
 
 from collections.abc import Mapping
+from functools import lru_cache
 from itertools import combinations
 from typing import Any
 
@@ -55,8 +56,15 @@ def _paired(gains: np.ndarray) -> dict[str, Any]:
 
 def _bootstrap_interval(gains: np.ndarray) -> list[float]:
     # Sorted and seeded, so that the interval depends on nothing but the differences.
-    resamples = np.random.default_rng(0).choice(np.sort(gains), (RESAMPLES, len(gains)))
-    return np.percentile(resamples.mean(axis=1), [2.5, 97.5]).tolist()
+    means = _times_drawn(len(gains)) @ np.sort(gains) / len(gains)
+    return np.percentile(means, [2.5, 97.5]).tolist()
+
+
+@lru_cache(maxsize=1)
+def _times_drawn(videos: int) -> np.ndarray:
+    """How often each resample draws each video. Every pair and metric uses the same draws."""
+    drawn = np.random.default_rng(0).integers(videos, size=(RESAMPLES, videos))
+    return np.array([np.bincount(resample, minlength=videos) for resample in drawn], float)
 
 
 def _wilcoxon_p(gains: np.ndarray) -> float:
