@@ -7,6 +7,7 @@ import numpy as np
 
 from mmreswvl.evaluation import find_runs
 from mmreswvl.reports.formats import write_text
+from mmreswvl.reports.ribbons import strokes
 from mmreswvl.steps import clock
 
 
@@ -21,7 +22,7 @@ def write_page(path: Path, template: str, **values: Any) -> Path:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters.update(clock=clock, outlines=_outlines)
+    templates.filters.update(clock=clock, outlines=_outlines, strokes=strokes)
     write_text(path, templates.get_template(template).render(values))
     return path
 

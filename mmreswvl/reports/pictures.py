@@ -1,5 +1,6 @@
 """Ribbons and confusion matrices as PNG and PDF."""
 
+import textwrap
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -26,10 +27,11 @@ def draw_ribbons(
     videos: Mapping[str, Mapping[str, np.ndarray]],
     phases: Sequence[str],
     sample_rate: float = 1,
+    caption: str = "",
 ) -> None:
     """Draw every video's rows over one time axis, and save the picture to each of `paths`.
 
-    `videos` maps a video's name to its rows, such as {"Labels": ..., "Stage 2": ...}, with one
+    `videos` maps a video's name to its rows, such as {"Labels": ..., "Ours": ...}, with one
     label a step. A video with a single row shows only its own name.
     """
     from matplotlib.collections import PolyCollection
@@ -66,6 +68,7 @@ def draw_ribbons(
             bbox_to_anchor=(0, 1),
             ncols=4,
             frameon=False,
+            title=caption or None,
         )
 
 
@@ -75,11 +78,13 @@ def draw_confusions(
     """Draw each method's (P, P) confusion matrix, given in percent of each row."""
     names = [one_line(phase) for phase in phases]
     side = max(2.0, 0.35 * len(phases))
+    titles = [textwrap.fill(one_line(method), int(12 * side)) for method in shares]
+    title_inches = 0.1 + 0.16 * max(title.count("\n") + 1 for title in titles)
     with _figure(paths, side * len(shares), side) as figure:
-        for column, (method, matrix) in enumerate(shares.items()):
+        for column, matrix in enumerate(shares.values()):
             axes = figure.add_axes((column / len(shares), 0, 0.94 / len(shares), 0.94))
             axes.pcolormesh(matrix, cmap="Blues", vmin=0, vmax=100)
-            axes.set(title=one_line(method), xlabel="Predicted", ylim=(len(names), 0), yticks=[])
+            axes.set(title=titles[column], xlabel="Predicted", ylim=(len(names), 0), yticks=[])
             middles = np.arange(len(names)) + 0.5
             axes.set_xticks(middles, names, rotation=45, ha="right", rotation_mode="anchor")
             if column == 0:
@@ -90,7 +95,7 @@ def draw_confusions(
                 ink = "white" if share > 55 else "black"
                 position = middles[predicted], middles[row]
                 axes.text(*position, f"{share:.0f}", ha="center", va="center", color=ink)
-        figure.text(0, 1 + 0.25 / side, caption)
+        figure.text(0, 1 + title_inches / side, caption)
 
 
 @contextmanager

@@ -7,11 +7,14 @@ from typing import Any
 import numpy as np
 
 from mmreswvl.evaluation.averages import divide
-from mmreswvl.reports import tables
+from mmreswvl.reports import curves, headline, tables
 from mmreswvl.reports.formats import write_table
 from mmreswvl.reports.pages import write_page
 from mmreswvl.reports.palette import legend
 from mmreswvl.reports.pictures import draw_confusions, draw_ribbons
+from mmreswvl.reports.ribbons import VideoRibbons
+
+MAX_PICTURED_VIDEOS = 40
 
 
 def write_report(
@@ -24,55 +27,104 @@ def write_report(
 ) -> Path:
     """Write report.html, summary.{md,csv,tex}, ribbons.{png,pdf} and confusion.{png,pdf}.
 
-    `methods` and `scores` map a method's name to its predictions and to what `score` returned.
-    Returns the page's path.
+    `methods` and `scores` map a method's name to its predictions and to what `score` returned,
+    which may also hold `notes` and a line of `explanation`. The first method leads the page.
+    `training` is a run's training record. Returns the page's path.
     """
     out_dir = Path(out_dir)
     scores = {method: scores[method] for method in methods}
-    accuracies = {
-        video: [result["per_video"][video]["accuracy"] for result in scores.values()]
-        for video in labels
-    }
-    worst_first = sorted(labels, key=lambda video: sum(accuracies[video]))
-    truth = "Ground truth" if "Labels" in methods else "Labels"
-    ribbons = {
-        video: {truth: labels[video]} | {name: each[video] for name, each in methods.items()}
-        for video in worst_first
-    }
-    shares = {method: _row_shares(result["confusion_matrix"]) for method, result in scores.items()}
-    videos = tables.count_of(len(labels), "video")
     first = next(iter(scores.values()))
-    scope, headline = tables.scope(first), tables.strict_table(scores)
-
-    write_table(out_dir / "summary", headline.header, headline.rows, f"{headline.note} {scope}")
     sample_rate = first["sample_rate"]
-    draw_ribbons([out_dir / "ribbons.png", out_dir / "ribbons.pdf"], ribbons, phases, sample_rate)
-    caption = f"Percent of each labelled phase's seconds; strict, pooled over {videos}"
-    draw_confusions([out_dir / "confusion.png", out_dir / "confusion.pdf"], shares, phases, caption)
+    worst_first = sorted(labels, key=lambda video: first["per_video"][video]["accuracy"])
+    videos = [
+        VideoRibbons(
+            video, labels[video], {name: methods[name][video] for name in methods}, sample_rate
+        )
+        for video in worst_first
+    ]
+    truth = "Ground truth" if "Labels" in methods else "Labels"
+    shares = {method: _row_shares(result["confusion_matrix"]) for method, result in scores.items()}
+    counted = tables.count_of(len(labels), "video")
+    caption = f"Percent of each labelled phase's seconds; strict, pooled over {counted}"
+    offline = [method for method, result in scores.items() if headline.saw_the_future(result)]
+
+    strict = tables.strict_table(scores)
+    scope = f"{strict.note} {tables.scope(first)}"
+    write_table(out_dir / "summary", strict.header, strict.rows, scope)
+    # A picture is shown without the page's warning, so its names must carry it.
+    marked = {method: _marked(method) if method in offline else method for method in methods}
+    _draw_some_ribbons(out_dir, videos, truth, marked, phases)
+    pictured = {marked[method]: matrix for method, matrix in shares.items()}
+    draw_confusions(_picture_files(out_dir, "confusion"), pictured, phases, caption)
+
+    rows = (row for video in videos for row in (video.labels, *video.predictions.values()))
     return write_page(
         out_dir / "report.html",
         "scores.html",
-        scope=scope,
-        notes=first.get("notes", ()),
+        scores=scores,
         phases=phases,
-        key=legend(phases, (row for rows in ribbons.values() for row in rows.values())),
-        summaries=[
-            headline,
+        sample_rate=sample_rate,
+        notes=first.get("notes", ()),
+        material=headline.material(first),
+        findings=headline.findings(first),
+        offline=offline,
+        are_raters="agreement" in first,
+        are_few=len(videos) < headline.FEW_VIDEOS,
+        **_tables(scores, worst_first),
+        shares={method: matrix.tolist() for method, matrix in shares.items()},
+        confusion_caption=caption,
+        training=training,
+        stages=curves.stage_charts(training) if training else [],
+        checkpoints=curves.checkpoint_table(training) if training else None,
+        videos=videos,
+        truth=truth,
+        key=legend(phases, rows),
+        video_numbers={video: number for number, video in enumerate(worst_first, 1)},
+        phase_numbers={phase: number for number, phase in enumerate(phases)},
+    )
+
+
+def _tables(scores: tables.Scores, videos: Sequence[str]) -> dict[str, Any]:
+    return {
+        "headline_table": tables.strict_table(scores),
+        "rater_tables": [tables.agreement_table(scores), tables.difference_table(scores, 50)],
+        "further_tables": [
             tables.comparison_table(scores),
-            tables.agreement_table(scores),
-            tables.difference_table(scores, 50),
             tables.segment_table(scores),
             tables.strict_table(scores, absent="scored"),
             tables.relaxed_table(scores),
         ],
-        phase_table=tables.phase_table(scores),
-        video_table=tables.video_table(scores, worst_first),
-        shares={method: matrix.tolist() for method, matrix in shares.items()},
-        confusion_caption=caption,
-        ribbons=ribbons,
-        sample_rate=sample_rate,
-        accuracies=accuracies,
-    )
+        "phase_table": tables.phase_table(scores),
+        "video_table": tables.video_table(scores, videos),
+    }
+
+
+def _draw_some_ribbons(
+    out_dir: Path,
+    worst_first: Sequence[VideoRibbons],
+    truth: str,
+    titles: Mapping[str, str],
+    phases: Sequence[str],
+) -> None:
+    """Hundreds of videos would make a picture that takes long and that nobody can use."""
+    videos, caption = worst_first, ""
+    if len(videos) > MAX_PICTURED_VIDEOS:
+        ranks = np.linspace(0, len(videos) - 1, MAX_PICTURED_VIDEOS).round().astype(int)
+        caption = f"{len(ranks)} of {len(videos)} videos, evenly from the worst to the best"
+        videos = [videos[rank] for rank in ranks]
+    rows = {
+        video.name: {truth: video.labels} | {titles[m]: video.predictions[m] for m in titles}
+        for video in videos
+    }
+    draw_ribbons(_picture_files(out_dir, "ribbons"), rows, phases, videos[0].sample_rate, caption)
+
+
+def _picture_files(out_dir: Path, name: str) -> list[Path]:
+    return [out_dir / f"{name}.png", out_dir / f"{name}.pdf"]
+
+
+def _marked(method: str) -> str:
+    return method if "offline" in method else f"{method} (offline)"
 
 
 def _row_shares(confusion: list[list[int]]) -> np.ndarray:

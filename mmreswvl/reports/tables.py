@@ -12,6 +12,7 @@ from mmreswvl.reports.formats import one_line
 Scores = Mapping[str, dict[str, Any]]
 
 _PHASE_METRICS = ("precision", "recall", "jaccard")
+_TIMING = ("Duration error (s)", "Transition error (s)", "Missed")
 _UNDEFINED = "n/a"
 
 
@@ -90,7 +91,7 @@ def segment_table(scores: Scores) -> Table:
     return Table(
         "Segments and timing",
         "Segments a video; mean absolute errors; transitions whose phase was never recognised.",
-        [*header, "Duration (s)", "Transition (s)", "Missed"],
+        [*header, *_TIMING],
         rows,
     )
 
@@ -193,8 +194,11 @@ def phase_table(scores: Scores) -> Table:
     header = ["Phase", "Method", "Videos", *map(str.capitalize, metrics)]
     return Table(
         "Phases",
-        "Strict; means over the videos whose labels have the phase. Errors are mean absolute.",
-        [*header, "Duration (s)", "Transition (s)", "Missed"],
+        "Means over the videos whose labels have the phase, in percent. Precision is the share of "
+        "its predicted time that is right; recall the share of its labelled time that is found. "
+        "The errors say how far off its length and its start are, either way. A start is missed "
+        "if the phase was not recognised before it ended.",
+        [*header, *_TIMING],
         rows,
         name_columns=2,
     )
@@ -209,11 +213,12 @@ def video_table(scores: Scores, videos: Sequence[str]) -> Table:
             row = result["per_video"][video]
             figures = [_figure(row[metric]) for metric in metrics]
             counts = [str(row["segments"]), _figure(row["duration_error_s"], ".1f")]
-            rows.append([video, method, f"{row['scored_s']:g}", *figures, *counts])
+            rows.append([video, method, f"{row['scored_s']:.10g}", *figures, *counts])
+    header = ["Video", "Method", "Scored (s)", *map(str.capitalize, metrics), "Segments"]
     return Table(
         "Videos",
-        "Strict, worst first; means over the phases in the video's labels.",
-        ["Video", "Method", "Seconds", *map(str.capitalize, metrics), "Segments", "Duration (s)"],
+        "In percent. Precision, recall, Jaccard and the error are means over the video's phases.",
+        [*header, "Duration error (s)"],
         rows,
         name_columns=2,
     )

@@ -188,7 +188,7 @@ def test_seconds_stay_seconds_at_any_rate(evaluate, tmp_path):
     assert np.array_equal(fast["confusion_matrix"], 5 * np.array(slow["confusion_matrix"]))
     for key in ("per_video", "relaxed_legacy", "duration_error_s", "transition_error_s"):
         assert fast[key] == slow[key]
-    assert "00:00:50" in (tmp_path / "out/report.html").read_text()
+    assert ">0:50<" in (tmp_path / "out/report.html").read_text()
 
 
 @pytest.mark.parametrize("command", ["init", "evaluate"])

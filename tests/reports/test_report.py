@@ -1,3 +1,5 @@
+import io
+
 import numpy as np
 import pytest
 from PIL import Image, ImageColor
@@ -31,15 +33,33 @@ def test_pictures_and_tables_lie_beside_the_page(report):
 
 def test_the_page_shows_names_as_text_and_the_worst_video_first(report, page):
     page.goto(report.as_uri())
-    assert page.locator("img, b, script").count() == 0
+    assert page.locator("img, b").count() == 0 and page.locator("script").count() == 1
     assert page.locator(".video h3").all_inner_texts() == ["<b>bad</b>", "good"]
     assert page.locator(".legend > span").all_inner_texts() == [*PHASES, "unlabelled"]
-    assert page.locator("td").all_inner_texts()[:2] == ["<script>", "75.00 ± 35.36"]
-    ribbon = page.locator(".video").last.locator(".ribbon").first
-    widths = [path.bounding_box()["width"] for path in ribbon.locator("path").all()]
-    assert np.divide(widths, ribbon.bounding_box()["width"]) == pytest.approx(
-        [0.25, 0.25, 0.5], 0.01
-    )
+    assert page.locator("#tables td").all_inner_texts()[:2] == ["<script>", "75.00 ± 35.36"]
+    page.locator(".tracks").first.hover()
+    assert "<script>\n<img src=x>" in page.inner_text(".reading")
+    assert page.locator("img, b").count() == 0
+
+    ribbon = page.locator(".tracks").last.locator("svg").first.screenshot()
+    pixels = np.asarray(Image.open(io.BytesIO(ribbon)).convert("RGB"))[5]
+    shares = [(pixels == ImageColor.getrgb(colour_of(phase))).all(-1).mean() for phase in range(3)]
+    assert shares == pytest.approx([0.25, 0.25, 0.5], abs=0.005)
+
+
+def test_pictures_mark_offline_results_and_show_some_of_many_videos(tmp_path, monkeypatch):
+    drawn = []
+    for drawing in ("draw_ribbons", "draw_confusions"):
+        monkeypatch.setattr(
+            f"mmreswvl.reports.report.{drawing}", lambda *given: drawn.append(given)
+        )
+    labels = {str(right): runs((0, 100)) for right in range(79)}
+    guesses = {video: runs((0, int(video)), (1, 100 - int(video))) for video in labels}
+    scores = score(labels, guesses, PHASES) | {"offline_videos": ["3"]}
+    write_report(tmp_path, labels, {"Ours": guesses}, {"Ours": scores}, PHASES)
+    (_, ribbons, *_, caption), (_, matrices, *_) = drawn
+    assert list(ribbons) == list(labels)[::2] and "40 of 79 videos" in caption
+    assert list(ribbons["0"]) == ["Labels", *matrices] == ["Labels", "Ours (offline)"]
 
 
 def test_the_terminal_gets_no_control_characters():
