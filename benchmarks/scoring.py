@@ -1,4 +1,4 @@
-"""The formulas of `evaluate` beside scikit-learn, on generated videos of Cholec80's lengths."""
+"""`evaluate`'s formulas beside scikit-learn, and its report, on videos of Cholec80's lengths."""
 
 import time
 import timeit
@@ -11,6 +11,7 @@ from sklearn import metrics
 
 from mmreswvl.annotations import BENCHMARKS
 from mmreswvl.evaluation import score, strict_scores
+from mmreswvl.reports import write_report
 
 PHASES = BENCHMARKS["cholec80"].phases
 Videos = dict[str, np.ndarray]
@@ -45,8 +46,24 @@ def cpu_seconds(work: Callable[[], object], repeats: int) -> float:
     return min(timeit.repeat(work, timer=time.process_time, repeat=repeats, number=1))
 
 
+def report_row(folder: Path, labels: Videos, predictions: Videos) -> dict:
+    """Four methods, as a run has."""
+    methods = {
+        f"{delay} s late": {video: np.roll(steps, delay) for video, steps in predictions.items()}
+        for delay in (0, 5, 10, 20)
+    }
+    scores = {name: score(labels, videos, PHASES, "cholec80") for name, videos in methods.items()}
+    seconds = cpu_seconds(partial(write_report, folder, labels, methods, scores, PHASES), repeats=2)
+    page_mb = (folder / "report.html").stat().st_size / 1e6
+    return {
+        "work": f"evaluate: write_report, {len(labels)} videos",
+        "ours_s": seconds,
+        "note": f"CPU time; four methods, with pictures; the page has {page_mb:.1f} MB",
+    }
+
+
 def measure(scratch: Path) -> list[dict]:
-    """One row for each size and amount of work. Nothing is written to `scratch`."""
+    """One row for each size and amount of work."""
     rows = []
     for count in (40, 400):
         videos = generate(count)
@@ -67,8 +84,8 @@ def measure(scratch: Path) -> list[dict]:
                     "rival": "scikit-learn, per video and phase",
                     "ours_s": cpu_seconds(work, repeats=5),
                     "rival_s": rival_s,
-                    "goal": 10,
                     "note": f"CPU time; {note}",
                 }
             )
+        rows.append(report_row(scratch / f"report{count}", *videos))
     return rows

@@ -20,7 +20,7 @@ class Finding:
 
 
 def findings(result: Mapping[str, Any]) -> list[Finding]:
-    found = [_spread(result), _weakest_phase(result), _phase_changes(result), _steadiness(result)]
+    found = [_spread(result), _weakest_phase(result), _phase_lengths(result), _steadiness(result)]
     return [finding for finding in found if finding]
 
 
@@ -42,13 +42,18 @@ def saw_the_future(result: Mapping[str, Any]) -> bool:
     return bool(result.get("offline_videos")) or "offline" in result["protocol"]
 
 
+def title(method: str, result: Mapping[str, Any]) -> str:
+    """A table or picture travels without the page's warning, so the name must carry it."""
+    return f"{method} (offline)" if saw_the_future(result) and "offline" not in method else method
+
+
 def _spread(result: Mapping[str, Any]) -> Finding | None:
     accuracies = {name: video["accuracy"] for name, video in result["per_video"].items()}
     if len(accuracies) < 2:
         return None
     worst = min(accuracies, key=accuracies.__getitem__)
     figure = f"{accuracies[worst]:.1f} to {max(accuracies.values()):.1f} %"
-    return Finding("From video to video", figure, f"The worst is {worst}.", "video-1")
+    return Finding("From video to video", figure, f"The worst video is {worst}.", "video-1")
 
 
 def _weakest_phase(result: Mapping[str, Any]) -> Finding | None:
@@ -57,21 +62,18 @@ def _weakest_phase(result: Mapping[str, Any]) -> Finding | None:
     row = labelled[weakest]
     if len(labelled) < 2 or row["jaccard"] == 100:
         return None
-    detail = f"Jaccard {row['jaccard']:.1f} %; found in {row['recall']:.1f} % of its time."
+    detail = f"Jaccard {row['jaccard']:.1f} %, recall {row['recall']:.1f} %."
     return Finding("Weakest phase", weakest, detail, "phases")
 
 
-def _phase_changes(result: Mapping[str, Any]) -> Finding | None:
-    errors = result["transition_error_s"]
-    if not errors["transitions"]:
-        return None
-    figure = f"{errors['transitions'] - errors['missed']} of {errors['transitions']} found"
-    median_s = errors["median_absolute"]
-    detail = "" if median_s is None else f"Half of those to within {round(median_s, 1):g} s."
-    return Finding("Changes of phase", figure, detail, "phases")
+def _phase_lengths(result: Mapping[str, Any]) -> Finding:
+    errors = result["duration_error_s"]
+    figure = f"Off by {errors['mean_absolute']:.1f} s"
+    detail = f"On average; the median is {errors['median_absolute']:.1f} s."
+    return Finding("A phase's duration", figure, detail, "phases")
 
 
 def _steadiness(result: Mapping[str, Any]) -> Finding:
     labelled = result["transition_error_s"]["transitions"] / len(result["videos"]) + 1
-    figure = f"{result['segments_per_video']:.1f} segments"
-    return Finding("Steadiness", figure, f"A video's labels have {labelled:.1f}.", "ribbons")
+    figure = f"{result['segments_per_video']:.1f} segments a video"
+    return Finding("Steadiness", figure, f"The labels have {labelled:.1f}.", "ribbons")

@@ -32,7 +32,9 @@ def write_report(
     `training` is a run's training record. Returns the page's path.
     """
     out_dir = Path(out_dir)
-    scores = {method: scores[method] for method in methods}
+    titles = {method: headline.title(method, scores[method]) for method in methods}
+    scores = {title: scores[method] for method, title in titles.items()}
+    methods = {title: methods[method] for method, title in titles.items()}
     first = next(iter(scores.values()))
     sample_rate = first["sample_rate"]
     worst_first = sorted(labels, key=lambda video: first["per_video"][video]["accuracy"])
@@ -51,11 +53,8 @@ def write_report(
     strict = tables.strict_table(scores)
     scope = f"{strict.note} {tables.scope(first)}"
     write_table(out_dir / "summary", strict.header, strict.rows, scope)
-    # A picture is shown without the page's warning, so its names must carry it.
-    marked = {method: _marked(method) if method in offline else method for method in methods}
-    _draw_some_ribbons(out_dir, videos, truth, marked, phases)
-    pictured = {marked[method]: matrix for method, matrix in shares.items()}
-    draw_confusions(_picture_files(out_dir, "confusion"), pictured, phases, caption)
+    _draw_some_ribbons(out_dir, videos, truth, phases)
+    draw_confusions(_picture_files(out_dir, "confusion"), shares, phases, caption)
 
     rows = (row for video in videos for row in (video.labels, *video.predictions.values()))
     return write_page(
@@ -100,11 +99,7 @@ def _tables(scores: tables.Scores, videos: Sequence[str]) -> dict[str, Any]:
 
 
 def _draw_some_ribbons(
-    out_dir: Path,
-    worst_first: Sequence[VideoRibbons],
-    truth: str,
-    titles: Mapping[str, str],
-    phases: Sequence[str],
+    out_dir: Path, worst_first: Sequence[VideoRibbons], truth: str, phases: Sequence[str]
 ) -> None:
     """Hundreds of videos would make a picture that takes long and that nobody can use."""
     videos, caption = worst_first, ""
@@ -112,19 +107,12 @@ def _draw_some_ribbons(
         ranks = np.linspace(0, len(videos) - 1, MAX_PICTURED_VIDEOS).round().astype(int)
         caption = f"{len(ranks)} of {len(videos)} videos, evenly from the worst to the best"
         videos = [videos[rank] for rank in ranks]
-    rows = {
-        video.name: {truth: video.labels} | {titles[m]: video.predictions[m] for m in titles}
-        for video in videos
-    }
+    rows = {video.name: {truth: video.labels, **video.predictions} for video in videos}
     draw_ribbons(_picture_files(out_dir, "ribbons"), rows, phases, videos[0].sample_rate, caption)
 
 
 def _picture_files(out_dir: Path, name: str) -> list[Path]:
     return [out_dir / f"{name}.png", out_dir / f"{name}.pdf"]
-
-
-def _marked(method: str) -> str:
-    return method if "offline" in method else f"{method} (offline)"
 
 
 def _row_shares(confusion: list[list[int]]) -> np.ndarray:

@@ -60,6 +60,7 @@ def test_pictures_mark_offline_results_and_show_some_of_many_videos(tmp_path, mo
     (_, ribbons, *_, caption), (_, matrices, *_) = drawn
     assert list(ribbons) == list(labels)[::2] and "40 of 79 videos" in caption
     assert list(ribbons["0"]) == ["Labels", *matrices] == ["Labels", "Ours (offline)"]
+    assert "Ours (offline)" in (tmp_path / "summary.csv").read_text(encoding="utf-8")
 
 
 def test_the_terminal_gets_no_control_characters():

@@ -90,11 +90,11 @@ def test_the_first_screen_says_how_good_the_first_method_is(tab, scores):
     box = tab.locator("#summary").bounding_box()
     assert box["y"] + box["height"] < 768
 
-    spread, weakest, changes, segments = tab.locator(".findings strong").all_inner_texts()
+    spread, weakest, durations, segments = tab.locator(".findings strong").all_inner_texts()
     accuracies = [video["accuracy"] for video in first["per_video"].values()]
     assert spread == f"{min(accuracies):.1f} to {max(accuracies):.1f} %"
     assert weakest == PHASES[np.argmin([first["per_phase"][p]["jaccard"] for p in PHASES[:3]])]
-    assert changes == f"{24 - first['transition_error_s']['missed']} of 24 found"
+    assert durations == f"Off by {first['duration_error_s']['mean_absolute']:.1f} s"
     assert figure(segments) == pytest.approx(first["segments_per_video"], abs=0.051)
     for method, row in table(tab, "#methods").items():
         result = scores[method]
