@@ -1,10 +1,10 @@
 """Stretches of a recording as one mp4, frame by frame on the recording's own time axis."""
 
 import math
-from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
 from fractions import Fraction
-from itertools import accumulate, chain, islice
+from itertools import chain
 from pathlib import Path
 
 import av
@@ -14,35 +14,13 @@ from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 from mmreswvl.errors import InputError
 from mmreswvl.steps import ROUNDING_S
 from mmreswvl.video import Recording
-from mmreswvl.video.clock import Blank, Clock, Screen
-from mmreswvl.video.decoding import Decoder
-from mmreswvl.video.packets import PacketReader
-from mmreswvl.video.pixels import read_image
-from mmreswvl.video.probe import Span
+from mmreswvl.video.player import Player
 from mmreswvl.video.reader import open_file
 from mmreswvl.video.sampling import probe_parts
-from mmreswvl.video.skipping import can_skip, needed_pieces
-from mmreswvl.video.timing import TimeAxis
 
 MAX_FPS, USUAL_FPS = 120, 30  # A file of variable rate may state its clock's rate.
 BLANK_MARGIN = 0.01  # of the frame; no less than what is hidden from the model
 _BT709 = 1  # in ITU-T H.273
-
-
-class _ClipClock(Clock):
-    """Counts only the instants in some ranges, so that nothing else is decoded or shown."""
-
-    def __init__(self, ranges: Sequence[range], fps: Fraction, span: Span, offset_s: Fraction):
-        super().__init__(fps, span.tick_s, span.start, offset_s)
-        self._ranges = ranges
-        self._starts = [instants.start for instants in ranges]
-        self._earlier = [0, *accumulate(map(len, ranges))]
-
-    def instants_before(self, pts: int) -> int:
-        instant = super().instants_before(pts)
-        index = max(bisect_right(self._starts, instant) - 1, 0)
-        within = min(max(instant - self._starts[index], 0), len(self._ranges[index]))
-        return self._earlier[index] + within
 
 
 def cut(
@@ -64,55 +42,30 @@ def cut(
         range(*(math.ceil((min(time_s, length_s) - ROUNDING_S) * fps) for time_s in stretch))
         for stretch in stretches_s
     ]
-    count = sum(map(len, ranges))
-    if recording.is_frame_folder:
-        images = recording.files()
-        pictures: Iterable[np.ndarray | Blank] = (
-            read_image(images[second]) for seconds in ranges for second in seconds
-        )
-    else:
-        pictures = islice(_pictures(recording.parts, ranges, fps), count)
+    spans = [] if recording.is_frame_folder else probe_parts(recording.parts)
     try:
-        _encode(_frames(pictures, blank, recording), fps, aspect, path)
+        with closing(Player(recording, spans)) as player:
+            pictures = (player.picture(instant, fps) for instant in chain(*ranges))
+            _encode(_frames(pictures, blank, recording), fps, aspect, path)
     except av.FFmpegError as error:
         raise InputError(f"{recording.parts[0]}: its clip cannot be written ({error})") from error
-    return float(count / fps)
-
-
-def _pictures(
-    parts: Sequence[Path], ranges: Sequence[range], fps: Fraction
-) -> Iterator[np.ndarray | Blank]:
-    screen, spans = Screen(), probe_parts(parts)
-    offsets_s = accumulate((span.duration_s for span in spans), initial=Fraction(0))
-    for path, span, offset_s in zip(parts, spans, offsets_s, strict=False):
-        clock = _ClipClock(ranges, fps, span, offset_s)
-        screen.limit = clock.instants_before(span.end)
-        if screen.limit == clock.instants_before(span.start):
-            continue
-        yield from screen.blank(clock.instants_before(span.start), Blank.NOT_RECORDED)
-        with open_file(path) as reader:
-            axis, skipping = TimeAxis(reader), can_skip(reader, span)
-            pieces = axis.stamp(PacketReader(reader, cut_off=span.reach < span.end))
-            needed = needed_pieces(reader, pieces, axis, clock, span) if skipping else pieces
-            yield from screen.play(Decoder(reader, skipping).frames(needed), clock, axis)
-        yield from screen.blank(clock.instants_before(axis.end), Blank.DAMAGED)
-        yield from screen.hold(screen.limit)
+    return float(sum(map(len, ranges)) / fps)
 
 
 def _frames(
-    pictures: Iterable[np.ndarray | Blank], blank: Sequence[Sequence[float]], recording: Recording
+    pictures: Iterable[np.ndarray | None], blank: Sequence[Sequence[float]], recording: Recording
 ) -> Iterator[np.ndarray]:
     """The pictures with their blanked areas black, and all black where there is none."""
     black, owed = None, 0
     for picture in pictures:
-        if isinstance(picture, Blank):
+        if picture is None:
             owed += 1
         elif black is None:
             black = np.zeros_like(picture)
         if black is not None:
             yield from [black] * owed
             owed = 0
-        if not isinstance(picture, Blank):
+        if picture is not None:
             yield _blanked(picture, blank)
     if black is None:
         raise InputError(f"{recording.parts[0]}: has no picture in that phase")
@@ -142,6 +95,7 @@ def _encode(
         codec = stream.codec_context
         codec.colorspace = codec.color_primaries = codec.color_trc = _BT709
         codec.color_range = ColorRange.MPEG
+        codec.thread_type = "FRAME"  # so that x264 works while the next frames are decoded
         if aspect:
             codec.sample_aspect_ratio = aspect
         reformatter = VideoReformatter()
