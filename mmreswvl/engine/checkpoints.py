@@ -50,22 +50,18 @@ class StageCheckpointHook(Hook):
     def before_train_epoch(self, runner: Runner) -> None:
         if runner.epoch > self.first_epoch and runner.epoch % self.interval == 0:
             self._save(runner, LAST)
-        self.loss_sum: Any = 0
-        self.batches = 0
+        self.losses: list[torch.Tensor] = []
 
     def after_train_iter(
         self, runner: Runner, batch_idx: int, data_batch: Any = None, outputs: Any = None
     ) -> None:
-        # Summed on the device, so that the CPU does not wait for it.
-        self.loss_sum = self.loss_sum + outputs["loss"].detach().float()
-        self.batches += 1
+        # Left on the device, so that the CPU does not wait for it.
+        self.losses.append(outputs["loss"].detach().clone())
 
     def after_train_epoch(self, runner: Runner) -> None:
         finite = torch.stack([weight.sum().isfinite() for weight in runner.model.parameters()])
         stop_unless_finite(runner, finite, "a weight")
-        loss = self.loss_sum / self.batches
-        all_reduce(loss, "mean")
-        self.epochs.append({"epoch": runner.epoch + 1, "loss": float(loss), "score": None})
+        self.epochs.append({"epoch": runner.epoch + 1, "loss": _mean(self.losses), "score": None})
 
     def after_val_epoch(self, runner: Runner, metrics: Any = None) -> None:
         if self.metric not in metrics:
@@ -106,6 +102,15 @@ class StageCheckpointHook(Hook):
         self.epochs = checkpoint["meta"].get("history", {}).get("epochs", [])
         if checkpoint["meta"]["max_epochs"] != runner.max_epochs:
             _stretch_schedule(runner, checkpoint)
+
+
+def _mean(losses: list[torch.Tensor]) -> float | None:
+    """Over all ranks, without the steps that overflowed in mixed precision and were skipped."""
+    values = torch.stack(losses).float()
+    kept = values[values.isfinite()]
+    total = torch.stack([kept.sum(), kept.new_tensor(len(kept))])
+    all_reduce(total)
+    return float(total[0] / total[1]) if total[1] else None
 
 
 def _stretch_schedule(runner: Runner, checkpoint: dict[str, Any]) -> None:

@@ -2,11 +2,13 @@
 
 import json
 import shutil
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import torch
 
+from mmreswvl.engine.checkpoints import StageCheckpointHook
 from mmreswvl.engine.history import stage_history, training_record
 
 
@@ -38,6 +40,17 @@ def test_it_goes_on_with_more_epochs_and_begins_anew_with_the_stage(copied):
     shorter = ["train_cfg.max_epochs=1", "splits.test=[]"]
     assert copied.train(*shorter, flags=["--resume", "--overwrite"]) == 0
     assert [epoch["epoch"] for epoch in stage_history(stage)["epochs"]] == [1]
+
+
+def test_steps_that_overflow_stay_out_of_the_mean():
+    hook, runner = StageCheckpointHook(), SimpleNamespace(epoch=0, model=torch.nn.Linear(1, 1))
+    hook.first_epoch = 0
+    for losses in ([1, np.inf, 2, np.nan], [np.nan]):
+        hook.before_train_epoch(runner)
+        for step, loss in enumerate(losses):
+            hook.after_train_iter(runner, step, outputs={"loss": torch.tensor(float(loss))})
+        hook.after_train_epoch(runner)
+    assert [epoch["loss"] for epoch in hook.epochs] == [1.5, None]
 
 
 def test_a_record_has_every_stage_and_fold_in_order(trained, tmp_path):
