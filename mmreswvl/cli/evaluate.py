@@ -22,7 +22,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--out", type=Path, help="write scores.json, report.html, tables and pictures here")
     add("--names", nargs="+", metavar="NAME", help="the methods' names (default: their folders')")
     kind = parser.add_mutually_exclusive_group()
-    kind.add_argument("--dataset", type=str.lower, choices=DATASETS)
+    kind.add_argument(
+        "--dataset", type=str.lower, choices=DATASETS, help="use its phases and relaxed rules"
+    )
     kind.add_argument(
         "--phases", nargs="+", metavar="PHASE", help="default: a run's, or the labels'"
     )

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from mmreswvl.reports.tables import Table
+from mmreswvl.reports.tables import Table, figure
 
 Stage = Mapping[str, Any]
 """An entry of a training record's `stages`."""
@@ -67,8 +67,8 @@ def _stage_charts(title: str, stages: Sequence[Stage]) -> StageCharts:
         [
             _fit_name(stage),
             str(epoch["epoch"]),
-            f"{epoch['loss']:.4g}",
-            "n/a" if epoch["score"] is None else f"{epoch['score']:.2f}",
+            figure(epoch["loss"], ".4g"),
+            figure(epoch["score"]),
         ]
         for stage in recorded
         for epoch in stage["history"]["epochs"]
@@ -101,7 +101,7 @@ def _chart(title: str, stages: Sequence[Stage], key: str) -> Chart:
         {row["epoch"]: row[key] for row in stage["history"]["epochs"] if row[key] is not None}
         for stage in stages
     ]
-    values = [value for line in series for value in line.values()]
+    values = [value for line in series for value in line.values()] or [0]
     last = max(stage["history"]["epochs"][-1]["epoch"] for stage in stages)
     round_steps = [1, 2, 5, 10]
     lowest = min(0, *values) if key == "loss" else min(values)

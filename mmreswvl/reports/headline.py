@@ -6,7 +6,8 @@ from typing import Any
 
 from mmreswvl.reports.tables import count_of
 
-FEW_VIDEOS = 10
+MIN_VIDEOS = 5  # The spread of fewer says little.
+MAX_MARGIN = 5  # Points of accuracy either way, at 95 %.
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,20 @@ def material(result: Mapping[str, Any]) -> str:
     return f"{videos}{dataset}, {length} in {phases}"
 
 
+def doubt(result: Mapping[str, Any]) -> str:
+    """What too few videos leave open about the accuracy; empty if they are enough."""
+    count, accuracy = len(result["videos"]), result["accuracy"]
+    if count < MIN_VIDEOS:
+        return "New cases may score far from this."
+    from scipy.special import stdtrit  # Student's t; slow to import
+
+    margin = stdtrit(count - 1, 0.975) * accuracy["std_over_videos"] / count**0.5
+    if margin <= MAX_MARGIN:
+        return ""
+    low, high = max(accuracy["mean"] - margin, 0), min(accuracy["mean"] + margin, 100)
+    return f"They differ so much that the true figure may be from {low:.0f} to {high:.0f} %."
+
+
 def saw_the_future(result: Mapping[str, Any]) -> bool:
     return bool(result.get("offline_videos")) or "offline" in result["protocol"]
 
@@ -58,11 +73,11 @@ def _spread(result: Mapping[str, Any]) -> Finding | None:
 
 def _weakest_phase(result: Mapping[str, Any]) -> Finding | None:
     labelled = {name: row for name, row in result["per_phase"].items() if row["videos"]}
-    weakest = min(labelled, key=lambda name: labelled[name]["jaccard"])
+    weakest = min(labelled, key=lambda name: labelled[name]["recall"])
     row = labelled[weakest]
-    if len(labelled) < 2 or row["jaccard"] == 100:
+    if len(labelled) < 2 or row["recall"] == 100:
         return None
-    detail = f"Jaccard {row['jaccard']:.1f} %, recall {row['recall']:.1f} %."
+    detail = f"Found in {row['recall']:.1f} % of its time."
     return Finding("Weakest phase", weakest, detail, "phases")
 
 

@@ -68,7 +68,7 @@ def write_report(
         findings=headline.findings(first),
         offline=offline,
         are_raters="agreement" in first,
-        are_few=len(videos) < headline.FEW_VIDEOS,
+        doubt=headline.doubt(first),
         **_tables(scores, worst_first),
         shares={method: matrix.tolist() for method, matrix in shares.items()},
         confusion_caption=caption,

@@ -63,7 +63,7 @@ def strict_table(scores: Scores, absent: str = "skipped") -> Table:
                     _with_spread(block[metric]["mean"], block[metric]["std_over_phases"])
                     for metric in _PHASE_METRICS
                 ),
-                _figure(block["f1"]),
+                figure(block["f1"]),
             ]
         )
     return Table(
@@ -81,9 +81,9 @@ def segment_table(scores: Scores) -> Table:
     rows = [
         [
             method,
-            _figure(result["edit"]),
-            *(_figure(result[f"segment_f1_at_{iou}"]) for iou in SEGMENT_IOUS),
-            _figure(result["segments_per_video"], ".1f"),
+            figure(result["edit"]),
+            *(figure(result[f"segment_f1_at_{iou}"]) for iou in SEGMENT_IOUS),
+            figure(result["segments_per_video"], ".1f"),
             *_timing(result),
         ]
         for method, result in scores.items()
@@ -104,7 +104,7 @@ def relaxed_table(scores: Scores) -> Table:
         "The challenge script with its faults; only for comparing with tables that used it.",
         ["Method", *map(str.capitalize, metrics)],
         [
-            [method, *(_figure(result["relaxed_legacy"][metric]) for metric in metrics)]
+            [method, *(figure(result["relaxed_legacy"][metric]) for metric in metrics)]
             for method, result in scores.items()
             if result["relaxed_legacy"]
         ],
@@ -120,9 +120,9 @@ def comparison_table(scores: Scores) -> Table:
             [
                 f"{pair['method']} vs {pair['baseline']}",
                 pair["metric"].capitalize(),
-                _figure(pair["difference"], "+.2f"),
+                figure(pair["difference"], "+.2f"),
                 "{:+.2f} to {:+.2f}".format(*interval) if interval else _UNDEFINED,
-                _figure(pair["wilcoxon_p"], ".2g"),
+                figure(pair["wilcoxon_p"], ".2g"),
                 f"{pair['videos_better']} / {pair['videos_worse']}",
             ]
         )
@@ -141,8 +141,8 @@ def agreement_table(scores: Scores) -> Table:
     rows = [
         [
             method,
-            *(_figure(found[key], ".3f") for key in ("kappa", "kappa_with_gaps")),
-            *(_figure(found[key], ".10g") for key in times),
+            *(figure(found[key], ".3f") for key in ("kappa", "kappa_with_gaps")),
+            *(figure(found[key], ".10g") for key in times),
         ]
         for method, result in scores.items()
         if (found := result.get("agreement"))
@@ -169,7 +169,7 @@ def difference_table(scores: Scores, shown: int) -> Table:
             stretch["video"],
             method,
             *(stretch[side] or "(gap)" for side in ("labelled", "other")),
-            *(_figure(stretch[time], ".10g") for time in ("start_s", "end_s")),
+            *(figure(stretch[time], ".10g") for time in ("start_s", "end_s")),
         ]
         for method, stretch in found[:shown]
     ]
@@ -189,7 +189,7 @@ def phase_table(scores: Scores) -> Table:
     for phase in next(iter(scores.values()))["phases"]:
         for method, result in scores.items():
             row = result["per_phase"][phase]
-            figures = [_figure(row[metric]) for metric in metrics]
+            figures = [figure(row[metric]) for metric in metrics]
             rows.append([phase, method, str(row["videos"]), *figures, *_timing(row)])
     header = ["Phase", "Method", "Videos", *map(str.capitalize, metrics)]
     return Table(
@@ -211,8 +211,8 @@ def video_table(scores: Scores, videos: Sequence[str]) -> Table:
     for video in videos:
         for method, result in scores.items():
             row = result["per_video"][video]
-            figures = [_figure(row[metric]) for metric in metrics]
-            counts = [str(row["segments"]), _figure(row["duration_error_s"], ".1f")]
+            figures = [figure(row[metric]) for metric in metrics]
+            counts = [str(row["segments"]), figure(row["duration_error_s"], ".1f")]
             rows.append([video, method, f"{row['scored_s']:.10g}", *figures, *counts])
     header = ["Video", "Method", "Scored (s)", *map(str.capitalize, metrics), "Segments"]
     return Table(
@@ -224,19 +224,19 @@ def video_table(scores: Scores, videos: Sequence[str]) -> Table:
     )
 
 
-def _figure(value: float | None, style: str = ".2f") -> str:
+def figure(value: float | None, style: str = ".2f") -> str:
     return _UNDEFINED if value is None else format(value, style)
 
 
 def _with_spread(mean: float | None, spread: float | None) -> str:
-    return _figure(mean) + ("" if spread is None else f" ± {spread:.2f}")
+    return figure(mean) + ("" if spread is None else f" ± {spread:.2f}")
 
 
 def _timing(result: dict[str, Any]) -> list[str]:
     transitions = result["transition_error_s"]
     return [
-        _figure(result["duration_error_s"]["mean_absolute"], ".1f"),
-        _figure(transitions["mean_absolute"], ".1f"),
+        figure(result["duration_error_s"]["mean_absolute"], ".1f"),
+        figure(transitions["mean_absolute"], ".1f"),
         f"{transitions['missed']} of {transitions['transitions']}",
     ]
 

@@ -6,6 +6,7 @@ import re
 
 import numpy as np
 import pytest
+from scipy import stats
 
 from mmreswvl.cli import main
 from mmreswvl.evaluation import score
@@ -86,14 +87,16 @@ def seconds(clock):
 def test_the_first_screen_says_how_good_the_first_method_is(tab, scores):
     first = scores["ours"]
     assert tab.inner_text("h1").split()[1] == f"{first['accuracy']['mean']:.1f}"
-    assert "12 videos" in tab.inner_text(".material") and not tab.locator(".warning").count()
+    assert "12 videos" in tab.inner_text(".material") and not tab.locator("#offline").count()
     box = tab.locator("#summary").bounding_box()
     assert box["y"] + box["height"] < 768
 
     spread, weakest, durations, segments = tab.locator(".findings strong").all_inner_texts()
     accuracies = [video["accuracy"] for video in first["per_video"].values()]
     assert spread == f"{min(accuracies):.1f} to {max(accuracies):.1f} %"
-    assert weakest == PHASES[np.argmin([first["per_phase"][p]["jaccard"] for p in PHASES[:3]])]
+    interval = stats.ttest_1samp(accuracies, 0).confidence_interval()
+    assert "from {:.0f} to {:.0f} %".format(*interval) in tab.inner_text("#few")
+    assert weakest == PHASES[np.argmin([first["per_phase"][p]["recall"] for p in PHASES[:3]])]
     assert durations == f"Off by {first['duration_error_s']['mean_absolute']:.1f} s"
     assert figure(segments) == pytest.approx(first["segments_per_video"], abs=0.051)
     for method, row in table(tab, "#methods").items():
