@@ -1,24 +1,30 @@
 """Stage 1: the input pipeline, and the training step through `train`."""
 
-from itertools import islice
+import os
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
+from unittest import mock
 
-import av
 import cv2
 import numpy as np
 import torch
 from mmengine.dataset import Compose
 from mmengine.registry import init_default_scope
 
-from benchmarks import material, rivals
-from benchmarks.harness import clip, isolated, median_seconds, row
+from benchmarks import material
+from benchmarks import training_rivals as rivals
+from benchmarks.harness import ALLOCATOR, clip, isolated, median_seconds, row
 from mmreswvl.engine.configs import load_config
+from mmreswvl.hardware import has_fast_bfloat16
 from mmreswvl.video import FrameCache, Recording
 
 FRAMES = 10
+ON_GPU = rivals.DEVICE == "cuda"
+# Steps before the clock starts, and steps on it. `train` waits for a GPU only at each 20th.
+UNTIMED, TIMED = (40, 100) if ON_GPU else (1, 3)
 STOCK_PIPELINE = [
     {"type": "RawFrameDecode"},
-    {"type": "Resize", "scale": (256, 256), "keep_ratio": False},
     {"type": "Flip", "flip_ratio": 0.5},
     {
         "type": "TorchVisionWrapper",
@@ -33,55 +39,80 @@ STOCK_PIPELINE = [
 ]
 
 
-def pipeline_seconds(steps: list, folder: Path) -> float:
-    """Seconds an image on one thread, as in a loader's worker."""
+def with_our_allocator(function: Callable, *arguments: object) -> tuple:
+    with mock.patch.dict(os.environ, ALLOCATOR):
+        return isolated(function, *arguments)
+
+
+def in_the_better_layout(loop: Callable, *arguments: object) -> tuple[str, tuple]:
+    """Run a rival's loop in each memory layout; return the quicker, with its seconds and MB."""
+    found = {layout: with_our_allocator(loop, layout, *arguments) for layout in rivals.LAYOUTS}
+    return min(found.items(), key=lambda item: item[1])
+
+
+def input_seconds(folder: Path) -> dict[str, float]:
+    """Each way's seconds an image, from the same JPEGs, on one thread as in a loader's worker."""
     init_default_scope("mmaction")
     torch.set_num_threads(1)
     cv2.setNumThreads(0)
-    pipeline = Compose(steps)
     item = {"frame_dir": str(folder), "filename_tmpl": "img_{:05}.jpg", "modality": "RGB"}
     item |= {"num_clips": 1, "clip_len": 1, "label": 0}
+    numbers = range(1, FRAMES + 1)
+    files = [folder / item["filename_tmpl"].format(number) for number in numbers]
 
-    def run() -> None:
-        for number in range(1, FRAMES + 1):
+    def through(pipeline: Compose) -> None:
+        for number in numbers:
             pipeline({**item, "frame_inds": np.array([number])})
 
-    return median_seconds(run, 30) / FRAMES
+    ours = load_config("reswvl_o_stage1").to_dict()["train_pipeline"]
+    ways = {
+        "ours": partial(through, Compose(ours)),
+        "MMAction2's transforms": partial(through, Compose(STOCK_PIPELINE)),
+        "torchvision": partial(rivals.augment_with_torchvision, files),
+        "OpenCV by hand": partial(rivals.augment_with_opencv, files),
+    }
+    return {name: median_seconds(way, 30) / FRAMES for name, way in ways.items()}
 
 
-def input_row(scratch: Path, size: str, video: Path) -> dict:
-    (full := scratch / size).mkdir()
-    with av.open(str(video)) as container:
-        for number, frame in enumerate(islice(container.decode(video=0), 0, 25 * FRAMES, 25), 1):
-            cv2.imwrite(str(full / f"img_{number:05d}.jpg"), frame.to_ndarray(format="bgr24"))
-    (cached,) = FrameCache(scratch / "cache").fill([(Recording(size, (video,)), ())])
-    steps = load_config("reswvl_o_stage1").to_dict()["train_pipeline"]
-    ours = isolated(pipeline_seconds, steps, cached.folder)
-    theirs = isolated(pipeline_seconds, STOCK_PIPELINE, full)
-    note = f"{1 / ours[0]:.0f} images/s a worker; the goal is 500"
-    return row(f"Stage-1 input, an image from {size}", ours, "stock transforms", theirs, 4, note)
+def input_row(scratch: Path, video: Path) -> dict:
+    (cached,) = FrameCache(scratch / "cache").fill([(Recording("case", (video,)), ())])
+    seconds, _ = with_our_allocator(input_seconds, cached.folder)
+    rates = ", ".join(f"{name} {1 / taken:.0f}" for name, taken in seconds.items())
+    ours = seconds.pop("ours")
+    best = min(seconds, key=seconds.get)
+    return {
+        "work": "Stage-1 input, an image",
+        "ours_s": ours,
+        "rival": best,
+        "rival_s": seconds[best],
+        "note": f"images/s a worker: {rates}",
+    }
 
 
-def step_seconds(work_dir: Path, arguments: list[str]) -> float:
-    began = material.clocked_train("reswvl_o_cholec80", work_dir, arguments, steps=10)["step"]
-    return float(np.median(np.diff(began)[2:]))
+def step_seconds(work_dir: Path, arguments: list[str], untimed: int, timed: int) -> float:
+    clock = material.clocked_train("reswvl_o_cholec80", work_dir, arguments, untimed + timed)
+    return (clock["step"][-1] - clock["step"][untimed]) / timed
 
 
-def measure(scratch: Path) -> list[dict]:
-    rows = [
-        input_row(scratch, "480p", clip("cholec_a.mp4")),
-        input_row(scratch, "1080p", clip("autolaparo_1080p.mp4")),
-    ]
-    limit, _ = isolated(rivals.arithmetic_limit)
-    data = material.as_cholec80(clip("cholec_b.mp4"), scratch / "data", train=30)
-    for size in (16, 64) if torch.cuda.is_available() else (16,):
-        theirs = isolated(rivals.prompt_training_step, size)
-        options = ["--cfg-options", *data, f"stage1.train_dataloader.batch_size={size}"]
-        for name, flags, goal in (("float32", [], 1.3), ("`--amp`", ["--amp"], 2.5)):
-            ours = isolated(step_seconds, scratch / "run", [*flags, *options])
-            rate = size / ours[0]
-            note = f"{rate:.1f} images/s, {3 * material.RN50_GFLOP * rate:.0f} GFLOP/s"
-            note += f"; the float32 limit is {limit:.0f}"
-            work = f"Stage-1 step of {size} images, {name}"
-            rows.append(row(work, ours, "plain open_clip loop", theirs, goal, note))
-    return rows
+def step_rows(work_dir: Path, data: list[str], size: int, amp: bool) -> Iterator[dict]:
+    layout, theirs = in_the_better_layout(rivals.prompt_step, size, amp, UNTIMED, TIMED)
+    rival = f"open_clip loop, {layout}" + (", autocast" if amp else "")
+    for graphs in (False, True) if ON_GPU else (False,):
+        options = [*data, f"stage1.train_dataloader.batch_size={size}"]
+        options += [f"stage1.cuda_graphs={graphs}"]
+        arguments = [*(["--amp"] if amp else []), "--cfg-options", *options]
+        ours = with_our_allocator(step_seconds, work_dir, arguments, UNTIMED, TIMED)
+        work = f"Stage-1 step of {size} images, " + ("`--amp`" if amp else "float32")
+        work += ", CUDA graphs" if graphs else ""
+        note = f"{size / ours[0]:.1f} images/s, through `train` with its loader"
+        yield row(work, ours, rival, theirs, note)
+
+
+def measure(scratch: Path) -> Iterator[dict]:
+    video = clip("cholec_b.mp4")
+    yield input_row(scratch, video)
+    # Enough copies that the timed steps end within the first epoch.
+    data = material.as_cholec80(video, scratch / "data", train=60 if ON_GPU else 2)
+    for size in (16, 64) if ON_GPU else (16,):
+        for amp in (False, True) if ON_GPU or has_fast_bfloat16() else (False,):
+            yield from step_rows(scratch / "run", data, size, amp)
