@@ -46,7 +46,8 @@ class PhaseNumbers:
                 f"phase {label} is out of range: counted from {self._first}, "
                 f"the last phase is {self._first + len(self._phases) - 1}"
             )
-        hint = suggestion(label, self._phases) or f"; the phases are {', '.join(self._phases)}"
+        hint = suggestion(repr(label), map(repr, self._phases))
+        hint = hint or f"; the phases are {', '.join(self._phases)}"
         raise InputError(f"unknown phase {label[:80]!r}{hint}")
 
     def _first_number(self, stated: int | None, tracks: Collection[Track]) -> int | None:
@@ -109,7 +110,7 @@ def refuse_unknown_labels(options: TableOptions, labels: Collection[str], path: 
     """A misspelt `exclude` would store the very frames that it was meant to keep out."""
     known = set(map(label_key, [*labels, *options.rename.values()]))
     problems = [
-        f"{option}: {path} has no label {label!r}{suggestion(label, labels)}"
+        f"{option}: {path} has no label {label!r}{suggestion(repr(label), map(repr, labels))}"
         for option in ("ignore", "exclude", "rename")
         for label in getattr(options, option)
         if label_key(label) not in known

@@ -34,7 +34,8 @@ def write_clips(results: Path, phase: str, out: Path, videos: Sequence[Path]) ->
     phases = {label_key(name): name for case in cases for name in case.durations_s()}
     key = label_key(phase)
     if key not in phases:
-        hint = suggestion(phase, phases.values()) or f"; they have {', '.join(phases.values())}"
+        hint = suggestion(repr(phase), map(repr, phases.values()))
+        hint = hint or f"; they have {', '.join(phases.values())}"
         raise InputError(f"no case in {results} has a phase {phase!r}{hint}", *problems)
     phase = phases[key]
 

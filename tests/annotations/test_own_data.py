@@ -67,7 +67,7 @@ def test_problems_of_all_cases_are_listed_together(tmp_path):
     ("options", "cause"),
     [
         ({"exlude": ["out"]}, "no option 'exlude'; did you mean exclude?"),
-        ({"exclude": ["a."]}, "has no label 'a.'"),
+        ({"exclude": ["Aa"]}, "has no label 'Aa'; did you mean 'A'?"),
         ({"ignore": "bleeding"}, "has no label 'bleeding'"),
         ({"rename": {"Aa": "B"}}, "has no label 'Aa'"),
         ({"exclude": {"A": 1}}, "annotations.exclude is {'A': 1}, but must be a list"),

@@ -188,7 +188,7 @@ def test_a_patient_stays_in_one_split(tmp_path, init):
     [
         (alike(1), [], "too few"),
         (alike(3, ["Access"]), [], "there must be 2 to 200 phases"),
-        (alike(3), ["--exclude", "CLOSUR"], "has no label 'CLOSUR'; did you mean Closure?"),
+        (alike(3), ["--exclude", "CLOSUR"], "has no label 'CLOSUR'; did you mean 'Closure'?"),
         (alike(3), ["--phases", "Access", "Closure"], "unknown phase 'Resection'"),
         (alike(3), ["--val", "1", "--test", "1"], "case1 is in both"),
         (alike(3), ["--out", "videos/out"], "never written to"),

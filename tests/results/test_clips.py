@@ -96,7 +96,7 @@ def test_only_its_own_unchanged_clip_is_replaced(tmp_path, clips, capsys):
     edit(folder, "Work,3,4")
     assert clips() == 0 and shown(tmp_path) == [15, 16, 17, 18, 19]
     assert clips(phase="Access") == 0 and "a: has no Access" in capsys.readouterr().out
-    assert clips(phase="Wrok") == 1 and "did you mean Work" in capsys.readouterr().err
+    assert clips(phase="Wrok") == 1 and "did you mean 'Work'" in capsys.readouterr().err
 
     shutil.rmtree(folder)
     write_case(tmp_path / "results", video(tmp_path / "a.mp4", first_number=100), (1, 2, 1))
