@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from time import monotonic
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TextIO
 
 if TYPE_CHECKING:
     from mmreswvl.progress_bars import Bars
@@ -31,12 +31,12 @@ class Task:
 
     title: str
     total: int
-    done: int = 0
+    done: float = 0
     detail: str = ""
     # The pace counts from the first unit, which may have had to wait for something to load.
-    _first: tuple[float, int] | None = field(default=None, repr=False)
+    _first: tuple[float, float] | None = field(default=None, repr=False)
 
-    def __call__(self, units: int = 1) -> None:
+    def __call__(self, units: float = 1) -> None:
         with _lock:
             self.done += units
             self._first = self._first or (monotonic(), self.done)
@@ -69,6 +69,7 @@ class Task:
 class _Heading:
     title: str
     seconds_left: Callable[[], float | None]
+    begun: list[str] = field(default_factory=list)
 
 
 class _Display:
@@ -92,8 +93,8 @@ class _Display:
     def tell(self, title: str, news: str) -> None:
         self._updated_at = monotonic()
         if self.is_shown and is_first_rank():
-            line = f"{_joined(*(heading.title for heading in self.headings), title)}: {news}"
-            print(line, file=sys.stderr, flush=True)
+            place = _joined(*(heading.title for heading in self.headings), title)
+            print(f"{place}: {news}", file=sys.stderr, flush=True)
 
     def draw(self) -> None:
         if not (self.has_bars and (self.headings or self.tasks) and is_first_rank()):
@@ -104,7 +105,7 @@ class _Display:
         if self._bars is None:
             from mmreswvl.progress_bars import Bars
 
-            self._bars = Bars()
+            self._bars = Bars(sys.stderr)
         self._updated_at = monotonic()
         heading = _joined(*(heading.title for heading in self.headings), self._left_in_all())
         self._bars.draw(heading, [(t.label, t.share, t.time_left) for t in self.tasks])
@@ -143,9 +144,13 @@ def task(title: str, total: int, unit: str, done: int = 0) -> Iterator[Task]:
     current, started_at = Task(_printable(title), total, done), monotonic()
     with _lock:
         _display.tasks.append(current)
+        if not done and _display.headings:
+            _display.headings[-1].begun.append(current.title)
         _display.draw()
         if not _display.has_bars:
-            _display.tell(current.title, f"{total - done} {unit}")
+            _display.tell(
+                current.title, f"{total - done} {unit if total - done != 1 else unit[:-1]}"
+            )
     try:
         yield current
     finally:
@@ -158,14 +163,19 @@ def task(title: str, total: int, unit: str, done: int = 0) -> Iterator[Task]:
 
 
 @contextmanager
-def heading(title: str, seconds_left: Callable[[], float | None] = lambda: None) -> Iterator[None]:
-    """Say where in the whole run the tasks inside are, and how long that will still take."""
+def heading(
+    title: str, seconds_left: Callable[[], float | None] = lambda: None
+) -> Iterator[list[str]]:
+    """Say where in the whole run the tasks inside are, and how long that will still take.
+
+    The list that it yields gains the title of each task that begins from nothing.
+    """
     current = _Heading(_printable(title), seconds_left)
     with _lock:
         _display.headings.append(current)
         _display.draw()
     try:
-        yield
+        yield current.begun
     finally:
         with _lock:
             _display.headings.remove(current)
@@ -180,10 +190,9 @@ def duration(seconds: float) -> str:
     return f"{hours} h {minutes:02d} min" if hours else f"{minutes} min"
 
 
-def can_redraw(stream: object) -> bool:
+def can_redraw(stream: TextIO) -> bool:
     """Whether a person watches this stream, on a terminal that can move its cursor."""
-    is_terminal = getattr(stream, "isatty", bool)()
-    return is_terminal and os.environ.get("TERM") not in ("dumb", "unknown")
+    return stream.isatty() and os.environ.get("TERM") not in ("dumb", "unknown")
 
 
 def is_first_rank() -> bool:

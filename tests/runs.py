@@ -4,6 +4,7 @@ import json
 import re
 import runpy
 import sys
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from unittest import mock
@@ -83,6 +84,20 @@ def run_stock_script(name, *arguments):
     script = Path(mmaction.__file__).parent / ".mim" / "tools" / f"{name}.py"
     with mock.patch.object(sys, "argv", [str(script), *map(str, arguments)]):
         runpy.run_path(str(script), run_name="__main__")
+
+
+@contextmanager
+def without_ornaments():
+    """Skip the figure files and the config's layout, which take half of a tiny run's time.
+
+    The `trained` run has them all.
+    """
+    with (
+        mock.patch("mmreswvl.reports.report.draw_ribbons"),
+        mock.patch("mmreswvl.reports.report.draw_confusions"),
+        mock.patch("mmengine.config.config.FormatCode", lambda text, **_: (text, False)),
+    ):
+        yield
 
 
 def snapshot(folder):

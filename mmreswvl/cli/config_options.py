@@ -1,12 +1,16 @@
 """The flags that all commands with a config share with MMAction2's scripts."""
 
 import argparse
+import gc
 import os
 import sys
 from collections.abc import Sequence
+from functools import cache
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from mmreswvl import chatter, progress
 from mmreswvl.errors import InputError
 from mmreswvl.memory import reuse_freed_memory
 
@@ -47,8 +51,20 @@ def add_trial_options(parser: argparse.ArgumentParser, work_dir: str) -> None:
     parser.epilog = "{dataset} in data_root stands for cholec80, autolaparo or m2cai16."
 
 
-def configure(name: str, args: argparse.Namespace) -> "Config":
-    """Load a config and apply the shared flags."""
+@cache
+def _load_engine() -> None:
+    """Import torch and MMAction2, which takes seconds."""
+    with progress.heading("Starting"):
+        import_module("mmreswvl.engine")
+    from mmengine.logging import MMLogger
+
+    chatter.divert(MMLogger.get_current_instance())
+    gc.freeze()  # mmengine collects garbage for each dataset, and would search all these modules.
+
+
+def configure(name: str, args: argparse.Namespace, **defaults: Any) -> "Config":
+    """Load a config and apply the shared flags, which overrule the `defaults`."""
+    _load_engine()
     from mmreswvl.engine.configs import load_config
     from mmreswvl.engine.machine import set_local_rank
 
@@ -57,7 +73,7 @@ def configure(name: str, args: argparse.Namespace) -> "Config":
     for folder in (Path(name).absolute().parent, Path.cwd()):  # For the config's custom_imports.
         if str(folder) not in sys.path:
             sys.path.append(str(folder))
-    cfg = load_config(name, _parse(args.cfg_options))
+    cfg = load_config(name, {**defaults, **_parse(args.cfg_options)})
     cfg.launcher = args.launcher
     cfg.work_dir = args.work_dir or cfg.get("work_dir") or str(Path("work_dirs", Path(name).stem))
     return cfg
@@ -65,8 +81,6 @@ def configure(name: str, args: argparse.Namespace) -> "Config":
 
 def configure_trials(args: argparse.Namespace) -> dict[str, "Config"]:
     """Load the configs of `add_trial_options`, each under a name that serves as its folder."""
-    from mmreswvl.engine.configs import switch_on_amp
-
     paths = [Path(name).absolute() for name in args.configs]
     names = [path.stem for path in paths]
     if len(set(names)) < len(names):
@@ -74,6 +88,8 @@ def configure_trials(args: argparse.Namespace) -> dict[str, "Config"]:
     if len(set(names)) < len(names):
         raise InputError("two configs have the same file name, and would share a folder")
     configs = {name: configure(file, args) for name, file in zip(names, args.configs, strict=True)}
+    from mmreswvl.engine.configs import switch_on_amp
+
     for cfg in configs.values():
         if args.amp:
             switch_on_amp(cfg)
@@ -104,4 +120,7 @@ def _parse(options: Sequence[str]) -> dict[str, Any]:
         except (ValueError, AssertionError) as error:
             form = "KEY=VALUE, with its brackets closed and no space outside quotes"
             raise InputError(f"--cfg-options: {option!r} must be {form}") from error
+        key, value = option.split("=", 1)
+        if isinstance(parsed.options[key], str):  # mmengine drops the spaces in a path.
+            parsed.options[key] = value.strip().strip("'\"")
     return parsed.options

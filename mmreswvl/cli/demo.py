@@ -3,6 +3,7 @@
 import argparse
 from pathlib import Path
 
+from mmreswvl import chatter, progress
 from mmreswvl.cli.config_options import add_config_options, build_runner, configure
 
 OPERATIONS = 7
@@ -18,18 +19,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.set_defaults(work_dir="work_dirs/demo")
 
 
+@chatter.diverted()
 def run(args: argparse.Namespace) -> None:
-    from mmreswvl.datasets.synthetic import write_operation
-
     print(NOTICE)
     data_root = Path(args.work_dir, "synthetic_cholec80")
-    options = [f"data_root={data_root}", f"cache_dir={Path(args.work_dir, 'cache')}"]
-    options += ["splits.train=1-4", "splits.val=5", "splits.test=6-7", "randomness.seed=0"]
+    folders = {"data_root": str(data_root), "cache_dir": str(Path(args.work_dir, "cache"))}
+    options = ["splits.train=1-4", "splits.val=5", "splits.test=6-7", "randomness.seed=0"]
     options += [f"overwrite={data_root.exists()}"]  # An earlier demo's model, but nobody else's.
     args.cfg_options = [*options, *OPTIONS[args.recipe], *args.cfg_options]
-    runner = build_runner(configure(f"{args.recipe}_cholec80", args))
+    runner = build_runner(configure(f"{args.recipe}_cholec80", args, **folders))
+    from mmreswvl.datasets.synthetic import write_operation
+
     runner.run.refuse_a_foreign_model()
-    for number in range(1, OPERATIONS + 1):
-        write_operation(data_root, number)
+    with progress.task("Generating videos", OPERATIONS, "videos") as advance:
+        for number in range(1, OPERATIONS + 1):
+            write_operation(data_root, number)
+            advance(1)
     runner.train()
-    print(f"{NOTICE} Guessing would score 14 %.")
+    print(f"\n{NOTICE}")

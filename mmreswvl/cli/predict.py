@@ -4,6 +4,8 @@ import argparse
 import json
 import math
 import sys
+from collections.abc import Iterator
+from contextlib import closing
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -34,7 +36,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     target.add_argument(
         "--live",
         action="store_true",
-        help="follow one pipe (-), capture device or stream URL; print a JSON line a step",
+        help="follow one pipe (-), capture device or stream URL; show the phase on a terminal, "
+        "and otherwise print a JSON line a step",
     )
     mode = parser.add_mutually_exclusive_group()
     mode.add_argument("--prior", action="store_true", help="apply the workflow prior, online")
@@ -122,20 +125,35 @@ def _flags(timeline: "Timeline") -> str:
 
 
 def _follow(predictor: "PhasePredictor", source: str, prior: bool) -> None:
+    from mmreswvl.cli.live_view import LiveView
+
+    if progress.can_redraw(sys.stdout):
+        with closing(LiveView(1 / predictor.fps)) as view:
+            for moments, newest_s in _batches(predictor, source, prior):
+                for moment in moments:
+                    view.show(moment, newest_s - moment.time_s)
+        return
+    late = False
+    for moments, newest_s in _batches(predictor, source, prior):
+        behind_s = round(newest_s - moments[0].time_s, 3)
+        if late != (behind_s > 1):
+            late = not late
+            print(f"{behind_s} s behind; catching up" if late else "caught up", file=sys.stderr)
+        for moment in moments:
+            print(_json_line(moment, predictor.phases, newest_s), flush=True)
+
+
+def _batches(
+    predictor: "PhasePredictor", source: str, prior: bool
+) -> Iterator[tuple[list["Moment"], float]]:
+    """The feed's moments, as many at once as are waiting, with the time of its newest picture."""
     from mmreswvl.video import follow
 
     stream = predictor.stream(prior)
-    late = False
     with follow(source, predictor.fps, predictor.view.source_size) as feed:
         while batch := feed.take(CATCH_UP_BATCH):
             moments = stream.catch_up([step.frame for step in batch])
-            newest_s = batch[-1].second + feed.behind_s
-            behind_s = round(newest_s - batch[0].second, 3)
-            if late != (behind_s > 1):
-                late = not late
-                print(f"{behind_s} s behind; catching up" if late else "caught up", file=sys.stderr)
-            for moment in moments:
-                print(_json_line(moment, predictor.phases, newest_s), flush=True)
+            yield moments, batch[-1].second + feed.behind_s
 
 
 def _json_line(moment: "Moment", phases: tuple[str, ...], newest_s: float) -> str:

@@ -3,6 +3,7 @@
 import argparse
 from pathlib import Path
 
+from mmreswvl import chatter
 from mmreswvl.cli.config_options import add_trial_options, configure_trials
 
 RATES = [5e-6, 1e-5, 5e-5, 1e-4, 5e-4]
@@ -24,10 +25,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
+@chatter.diverted()
 def run(args: argparse.Namespace) -> None:
+    configs = configure_trials(args)
     from mmreswvl.engine.sweep import sweep
 
-    configs = configure_trials(args)
-    work_dir = Path(args.work_dir)
-    sweep(configs, work_dir, list(dict.fromkeys(args.seeds)), args.stage1_rates, args.stage2_rates)
-    print(f"\n{(work_dir / 'table.md').read_text('utf-8')}\nTable: {work_dir}/table.{{md,csv,tex}}")
+    seeds = list(dict.fromkeys(args.seeds))
+    sweep(configs, Path(args.work_dir), seeds, args.stage1_rates, args.stage2_rates)

@@ -2,6 +2,7 @@
 
 import argparse
 
+from mmreswvl import chatter
 from mmreswvl.cli.config_options import CONFIG_HELP, add_config_options, build_runner, configure
 from mmreswvl.errors import InputError
 
@@ -18,6 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     shown.add_argument("--wait-time", type=float, default=2, help="seconds to show each")
 
 
+@chatter.diverted()
 def run(args: argparse.Namespace) -> None:
     cfg = configure(args.config, args)
     cfg.load_from = args.checkpoint

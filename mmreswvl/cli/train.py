@@ -2,6 +2,7 @@
 
 import argparse
 
+from mmreswvl import chatter
 from mmreswvl.cli.config_options import CONFIG_HELP, add_config_options, build_runner, configure
 from mmreswvl.errors import InputError
 
@@ -32,10 +33,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--deterministic", action="store_true", help="deterministic GPU kernels")
 
 
+@chatter.diverted()
 def run(args: argparse.Namespace) -> None:
+    cfg = configure(args.config, args)
     from mmreswvl.engine.configs import switch_off_validation, switch_on_amp
 
-    cfg = configure(args.config, args)
     if args.resume:
         cfg.resume, cfg.load_from = True, None if args.resume == "auto" else args.resume
     if args.overwrite:

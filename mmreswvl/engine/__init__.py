@@ -7,8 +7,10 @@
     fitting        stage 1, `features`, stage 2; each `stage` runs on mmengine with our `hooks`
     finishing      from a fit and held-out guesses to `model.pth`
     outputs        scores, predictions and reports
+    ending         the last lines on the screen, in the words of `verdict`
 
-`folds`, `crossvalidation` and `sweep` repeat fits. `machine` knows about devices and ranks.
+`folds`, `crossvalidation` and `sweep` repeat fits. `machine` knows about devices and ranks, and
+`watching` tells the progress display where a run is.
 """
 
 from mmreswvl import datasets, models  # noqa: F401

@@ -1,12 +1,18 @@
 """A run's cases: checked together, cleared of what is hidden now, and extracted once."""
 
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
+import numpy as np
 from mmaction.registry import DATASETS
 
+from mmreswvl import progress
 from mmreswvl.annotations import CaseSource, OwnData, load_splits
+from mmreswvl.annotations.cases import resolve_splits
+from mmreswvl.annotations.problems import Problems
 from mmreswvl.datasets.phase_dataset import require_outside
 from mmreswvl.datasets.videos import FilmedVideo, LabelledVideo, extract_frames
 from mmreswvl.engine import records
@@ -79,7 +85,8 @@ class RunData:
             self._videos.update(load_given_features(folder, *arguments))
             self._checked.update(self._videos)
         elif new:
-            self._checked.update(load_splits(*arguments))
+            with progress.heading("Checking the cases"):
+                self._checked.update(load_splits(*arguments))
         return {case.name for split in splits for case in self._checked[split]}
 
     def videos(self, *splits: str) -> Videos:
@@ -92,6 +99,34 @@ class RunData:
             for split in new:
                 self._videos[split] = [next(filmed) for _ in self._checked[split]]
         return {split: self._videos[split] for split in splits}
+
+    def names(self, *splits: str) -> dict[str, list[str]]:
+        self.check(*splits)
+        return {split: [case.name for case in self._checked[split]] for split in splits}
+
+    def training_labels(self) -> list[np.ndarray]:
+        """The train split's labels, or none if any is lacking. No video is decoded for them."""
+        with suppress(InputError):
+            self.check("train")
+            return [case.labels for case in self._checked["train"]]
+        with suppress(InputError):  # Whoever only tests may have the labels without the videos.
+            source, rate = self.dataset.labels_alone, self.plan.view.sample_rate
+            names = resolve_splits(source, self.splits, problems := Problems())
+            problems.raise_if_any()
+            found = [source.labels_of(name, rate) for name in names.get("train", [])]
+            if all(annotated.afterwards < 0 for annotated in found):  # Each has its end.
+                return [annotated.labels for annotated in found]
+        return []
+
+    def example_video(self) -> Path | None:
+        """A recording to try a model on: a short one in one piece, if possible of the test."""
+        cases = [
+            (bool(video.case.excluded_s), split != "test", len(video.labels), video.case.recording)
+            for split, listed in self._videos.items()
+            for video in listed
+            if isinstance(video, FilmedVideo) and len(video.case.recording.parts) == 1
+        ]
+        return min(cases, key=lambda case: case[:3])[3].parts[0] if cases else None
 
     def missing_s(self, names: Collection[str]) -> dict[str, float]:
         """How long each of these videos has no picture, where that happens."""

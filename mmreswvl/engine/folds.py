@@ -10,9 +10,9 @@ from mmreswvl.engine.data import RunData
 from mmreswvl.engine.finishing import tune
 from mmreswvl.engine.fitting import Fitter
 from mmreswvl.engine.outputs import Results
+from mmreswvl.engine.watching import Fits
 from mmreswvl.errors import InputError
 from mmreswvl.inference.readout import Guess
-from mmreswvl.log import logger
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,11 @@ def divide(data: RunData, videos: Sequence[LabelledVideo], count: int) -> list[l
 
 
 def fit_folds(
-    fitter: Fitter, folder: Path, videos: Sequence[LabelledVideo], division: Sequence[Sequence[int]]
+    fitter: Fitter,
+    folder: Path,
+    videos: Sequence[LabelledVideo],
+    division: Sequence[Sequence[int]],
+    fits: Fits,
 ) -> list[Fold]:
     """Train without each fold in turn, and guess it. No epoch is picked, so no case validates."""
     fitter = fitter.without_validation()
@@ -39,12 +43,12 @@ def fit_folds(
     for number, positions in enumerate(division, 1):
         held_out = [videos[position] for position in positions]
         train = [video for position, video in enumerate(videos) if position not in positions]
-        logger.info("Fold %d of %d", number, len(division))
-        fit = fitter.fit(folder / "folds" / str(number), {"train": train})
-        encoded = cast(list[EncodedVideo], held_out)
-        if fit.features is not None:
-            encoded = fit.features.for_folds(cast(list[FilmedVideo], held_out))
-        folds.append(Fold(train, list(map(fit.heads.guess, encoded))))
+        with fits.next():
+            fit = fitter.fit(folder / "folds" / str(number), {"train": train})
+            encoded = cast(list[EncodedVideo], held_out)
+            if fit.features is not None:
+                encoded = fit.features.for_folds(cast(list[FilmedVideo], held_out))
+            folds.append(Fold(train, list(map(fit.heads.guess, encoded))))
     return folds
 
 
@@ -54,8 +58,9 @@ def judge_folds(data: RunData, folds: Sequence[Fold]) -> Results:
     for fold in folds:
         others = [guess for other in folds if other is not fold for guess in other.guesses]
         temperature, readout = tune(data.plan, fold.train, others)
-        judged += [(guess.softened(temperature), readout) for guess in fold.guesses]
+        judged += [(guess.softened(temperature), readout, fold) for guess in fold.guesses]
     results = Results(data.plan.phases, data.dataset.benchmark, data.plan.view.sample_rate)
-    for guess, readout in sorted(judged, key=lambda pair: pair[0].name):
+    for guess, readout, fold in sorted(judged, key=lambda entry: entry[0].name):
         results.add_guess(guess, readout)
+        results.add_elapsed_time([guess.name], [video.labels for video in fold.train])
     return results

@@ -14,8 +14,9 @@ from torch import Tensor
 
 from mmreswvl import progress
 from mmreswvl.datasets.videos import EncodedVideo, FilmedVideo, LabelledVideo
-from mmreswvl.engine import configs, records, starting_model
+from mmreswvl.engine import configs, records, starting_model, training_facts
 from mmreswvl.engine.data import RunData, Videos
+from mmreswvl.engine.ending import end_run
 from mmreswvl.engine.features import Features
 from mmreswvl.engine.finishing import finish, held_out_summary
 from mmreswvl.engine.fitting import (
@@ -31,12 +32,16 @@ from mmreswvl.engine.machine import join_process_group, on_first_rank
 from mmreswvl.engine.outputs import Results, write_outputs
 from mmreswvl.engine.plan import plan
 from mmreswvl.engine.run_directory import RunDirectory
-from mmreswvl.engine.stage import Stage
+from mmreswvl.engine.stage import Stage, StageResult
+from mmreswvl.engine.watching import Fits
 from mmreswvl.errors import InputError
 from mmreswvl.inference.readout import Readout
 from mmreswvl.log import logger, logging_to, show_log
 from mmreswvl.models.model_file import ModelFile
 from mmreswvl.models.weights import weights_digest
+
+Training = dict[str, Any] | None
+"""A `training_record`, where it is known."""
 
 
 class PhaseRunner:
@@ -81,7 +86,11 @@ class PhaseRunner:
             return self.data.videos(*self.all_splits)
 
     def training_videos(self) -> Videos:
-        return self.fitter.with_tokens(self.data.videos(*self.data.training_splits))
+        return self.with_tokens(self.data.videos(*self.data.training_splits))
+
+    def with_tokens(self, videos: Videos) -> Videos:
+        with progress.heading("Preparing the image encoder"):
+            return self.fitter.with_tokens(videos)
 
     def new_results(self) -> Results:
         return Results(self.plan.phases, self.data.dataset.benchmark, self.plan.view.sample_rate)
@@ -135,28 +144,41 @@ class FrameStageRunner(PhaseRunner):
     def train(self) -> dict[str, float]:
         with self.working_on(*self.all_splits):
             has_test = bool(self.data.videos(*self.all_splits)["test"])
-            result = self.fitter.train_stage1(self.run.path, self.training_videos())
-            return self._score(result.checkpoint, self.run.path) if result and has_test else {}
+            videos = self.training_videos()
+            result = cast(StageResult, self.fitter.train_stage1(self.run.path, videos))
+            if has_test:
+                training = training_facts.of_run(self.plan, self.data.names(*self.all_splits))
+                return self._score(result.checkpoint, self.run.path, training)
+            end_run(self.data, result.checkpoint, self.run.path, None)
+            return {}
 
     def test(self) -> dict[str, float]:
         with self.working_on("test"):
             return self._score(self.named_checkpoint())
 
-    def _score(self, source: Path, folder: Path | None = None) -> dict[str, float]:
+    def _score(
+        self, source: Path, folder: Path | None = None, training: Training = None
+    ) -> dict[str, float]:
         weights = read_frame_checkpoint(source, self.plan.phases)
         checkpoint = _identity(source, weights)
         folder = folder or self.folder_for_test(source, checkpoint)
+        training = training or training_facts.of_checkpoint(
+            source, checkpoint, self.data.names("test")
+        )
         stage = Stage(
             self.plan.stage1, folder / "test", self.plan.dataset, {"test": self.test_videos()}
         )
-        logger.info("Scoring %s", source)
+        logger.debug("Scoring %s", source)
         metrics, found = stage.test(weights, source)
 
         def report() -> None:
             results = self.new_results()
             for name, probabilities in found.probabilities.items():
                 results.add("stage1", name, found.labels[name], probabilities)
-            self.report(folder, results, {"checkpoint": checkpoint}, f"Checkpoint: {source.name}.")
+            results.add_elapsed_time(results.labels, self.data.training_labels())
+            facts = {"checkpoint": checkpoint, "training": training}
+            record = self.report(folder, results, facts, f"Checkpoint: {source.name}.")
+            end_run(self.data, source, folder, record)
 
         on_first_rank(report)
         return metrics
@@ -176,14 +198,20 @@ class TwoStageRunner(PhaseRunner):
             division = divide(self.data, train, count) if count else []
 
             videos = self.training_videos()
-            fit = self.fitter.fit(self.run.path, videos)
-            folds = fit_folds(self.fitter, self.run.path, videos["train"], division)
-            stored = self.publish(fit, folds)
-            if has_test:
-                return self.score_own_model(stored)
-            if folds:
-                on_first_rank(lambda: self._record_folds(stored, folds))
-            return {}
+            fits = Fits(self.plan, [len(train), *(len(train) - len(fold) for fold in division)])
+            with fits.next():
+                fit = self.fitter.fit(self.run.path, videos)
+            folds = fit_folds(self.fitter, self.run.path, videos["train"], division, fits)
+            metrics: dict[str, float] = {}
+            record = None
+            with progress.heading("Finishing"):
+                stored = self.publish(fit, folds)
+                if has_test:
+                    metrics, record = self.score_own_model(stored, len(folds))
+                elif folds:
+                    record = on_first_rank(lambda: self._record_folds(stored, folds))
+            end_run(self.data, self.run.model, self.run.path, record)
+            return metrics
 
     def test(self) -> dict[str, float]:
         """Score a `model.pth`, which brings its architecture, sample rate and field of view."""
@@ -193,8 +221,15 @@ class TwoStageRunner(PhaseRunner):
         self.plan = plan(starting_model.for_testing(self.given, stored), get_device())
         self.data = RunData(self.plan)
         with self.working_on("test"):
-            folder = self.folder_for_test(source, _identity(source, stored.state_dict))
-            return self._score(stored, source, folder)[0]
+            checkpoint = _identity(source, stored.state_dict)
+            folder = self.folder_for_test(source, checkpoint)
+            training = training_facts.of_checkpoint(
+                source, checkpoint, self.data.names("test"), stored
+            )
+            with progress.heading("Testing"):
+                metrics, record = self._score(stored, source, folder, training)
+            end_run(self.data, source, folder, record)
+            return metrics
 
     def publish(self, fit: Fit, folds: Sequence[Fold] = ()) -> ModelFile:
         """Tune the fit on the folds' guesses, or else on validation's, and write `model.pth`."""
@@ -203,28 +238,37 @@ class TwoStageRunner(PhaseRunner):
         patients = self.data.by_patient(fit.videos["train"])
         stored = finish(self.plan, fit, held_out, patients, self.start_from)
         self.run.publish(stored, config_text(self.plan))
-        logger.info("Model: %s", self.run.model)
+        logger.debug("Model: %s", self.run.model)
         return ModelFile.load(self.run.model)  # The first rank's, in case the ranks' differ.
 
-    def score_own_model(self, stored: ModelFile) -> dict[str, float]:
+    def score_own_model(
+        self, stored: ModelFile, folds: int = 0
+    ) -> tuple[dict[str, float], dict[str, Any]]:
         """Score the test split, and note the result in the model's card."""
-        metrics, record = self._score(stored, self.run.model, self.run.path)
+        training = training_facts.of_run(self.plan, self.data.names(*self.all_splits), folds)
+        metrics, record = self._score(stored, self.run.model, self.run.path, training)
         on_first_rank(lambda: self._note_in_card(stored, "the test split", record))
-        return metrics
+        return metrics, record
 
-    def _record_folds(self, stored: ModelFile, folds: Sequence[Fold]) -> None:
+    def _record_folds(self, stored: ModelFile, folds: Sequence[Fold]) -> dict[str, Any]:
         how = f"{len(folds)}-fold cross-validation"
-        facts = {"checkpoint": None, "folds": [[g.name for g in fold.guesses] for fold in folds]}
+        facts = self.facts_of(folds, self.data.names(*self.all_splits))
         note = f"From {how}. {self.run.model.name} was then trained on all of these videos."
         record = self.report(self.run.path, judge_folds(self.data, folds), facts, note)
         self._note_in_card(stored, how, record)
+        return record
+
+    def facts_of(self, folds: Sequence[Fold], cases: Mapping[str, Sequence[str]]) -> dict[str, Any]:
+        names = [[guess.name for guess in fold.guesses] for fold in folds]
+        training = training_facts.of_run(self.plan, cases, len(folds))
+        return {"checkpoint": None, "folds": names, "training": training}
 
     def _note_in_card(self, stored: ModelFile, how: str, record: Mapping[str, Any]) -> None:
         card = {**stored.card, "held_out": held_out_summary(how, record)}
         replace(stored, card=card).save(self.run.model)
 
     def _score(
-        self, stored: ModelFile, source: Path, folder: Path
+        self, stored: ModelFile, source: Path, folder: Path, training: Training
     ) -> tuple[dict[str, float], dict[str, Any]]:
         model = stored.build()
         head = model.cls_head
@@ -247,8 +291,9 @@ class TwoStageRunner(PhaseRunner):
             for video in videos:
                 guess = replace(heads.guess(video), online=found.probabilities[video.name])
                 results.add_guess(guess, readout)
-            facts = {"checkpoint": _identity(source, stored.state_dict)}
+            results.add_elapsed_time(results.labels, self.data.training_labels())
+            facts = {"checkpoint": _identity(source, stored.state_dict), "training": training}
             return self.report(folder, results, facts, f"Checkpoint: {source.name}.")
 
-        logger.info("Scoring %s", source)
+        logger.debug("Scoring %s", source)
         return metrics, on_first_rank(report)

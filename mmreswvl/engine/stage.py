@@ -17,13 +17,16 @@ from mmengine.runner import Runner
 from torch import Tensor, nn
 from torch.utils.data import DataLoader
 
+from mmreswvl import chatter, progress
 from mmreswvl.datasets.videos import LabelledVideo
 from mmreswvl.engine import hooks
 from mmreswvl.engine.checkpoints import BEST, LAST, StageCheckpointHook, read_meta
 from mmreswvl.engine.configs import copy_of
+from mmreswvl.engine.history import STAGE_TITLES
 from mmreswvl.engine.machine import fit_to_machine
 from mmreswvl.engine.provenance import Provenance
 from mmreswvl.engine.run_directory import Start
+from mmreswvl.engine.watching import ProgressHook
 from mmreswvl.errors import InputError
 from mmreswvl.evaluation.metric import VideoPhaseMetric
 from mmreswvl.log import logger
@@ -66,26 +69,34 @@ class Stage:
         cfg.randomness = {**(cfg.get("randomness") or {}), "seed": start.seed}
         source = start.checkpoint or cfg.get("load_from")
         cfg.load_from = None if source is None else str(source)
-        starting = hooks.StartHook(on_start)
+        title = STAGE_TITLES.get(self.folder.name, STAGE_TITLES["stage1"])
+        done = read_meta(start.checkpoint)["epoch"] if start.checkpoint else 0
+        with progress.task(title, cfg.train_cfg.max_epochs, "epochs", done) as task:
+            self._train(cfg, source, hooks.StartHook(on_start), ProgressHook(task))
+        barrier()
+
+    def _train(
+        self, cfg: Config, source: Path | None, starting: hooks.StartHook, watching: ProgressHook
+    ) -> None:
         try:
             runner = _StageRunner.serving(self, cfg)
             if source is not None:
                 weights = read_checkpoint(cfg.load_from, lazily=True)["state_dict"]
                 require_match(hooks.bare_model(runner), weights, source)
             runner.register_hook(starting)
+            runner.register_hook(watching)
             runner.train()
         except (TypeError, KeyError, ValueError, AssertionError) as error:
             if starting.has_run or isinstance(error, InputError):
                 raise
             cause = " ".join(str(error).split())
             raise InputError(f"{self.folder} cannot run with this config: {cause}") from error
-        barrier()
 
     def result(self) -> StageResult:
         if self.cfg.get("val_cfg") is None or not (self.folder / BEST).exists():
             return StageResult(self.folder / LAST)
         meta = read_meta(self.folder / BEST)
-        logger.info("%s: epoch %d is best on validation", self.folder, meta["epoch"])
+        logger.debug("%s: epoch %d is best on validation", self.folder, meta["epoch"])
         return StageResult(self.folder / BEST, meta["score"])
 
     def test(
@@ -102,7 +113,9 @@ class Stage:
         cfg.update(test_evaluator=metrics, resume=False)
         runner = _StageRunner.serving(self, cfg)
         load_strictly(hooks.bare_model(runner), weights, source)
-        results = runner.test()
+        with progress.task("Scoring", len(runner.test_dataloader), "steps") as task:
+            runner.register_hook(ProgressHook(task))
+            results = runner.test()
         found = (m for m in runner.test_evaluator.metrics if isinstance(m, VideoPhaseMetric))
         return results, next(found)
 
@@ -155,4 +168,5 @@ class _StageRunner(Runner):
     def build_logger(self, *args: Any, **kwargs: Any) -> MMLogger:
         stage_logger = super().build_logger(*args, **kwargs)
         stage_logger.addFilter(lambda record: not str(record.msg).startswith(_CHATTER))
+        chatter.divert(stage_logger)
         return stage_logger

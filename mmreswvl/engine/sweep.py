@@ -9,6 +9,8 @@ from typing import Any
 
 from mmengine import Config
 
+from mmreswvl import progress
+from mmreswvl.engine import verdict
 from mmreswvl.engine.configs import with_options
 from mmreswvl.engine.machine import on_first_rank
 from mmreswvl.engine.run_directory import RunDirectory
@@ -21,6 +23,12 @@ from mmreswvl.reports import write_json, write_table
 
 _RATE = "optim_wrapper.optimizer.lr"
 _PHASE_METRICS = ("precision", "recall", "jaccard")
+_HEADER = ["Config", "Accuracy", "Precision", "Recall", "Jaccard", "F1"]
+_HEADER += ["Stage 1 rate", "Stage 2 rate", "Test videos", "Seeds", "Accuracy SD over seeds"]
+_CAPTION = (
+    "Test split, in percent, as means over seeds. Strict protocol, absent phases "
+    "skipped; ± is over videos for accuracy and over phases for the others."
+)
 
 
 @dataclass
@@ -34,9 +42,10 @@ class Search:
         self, rates: Sequence[float], train: Callable[[float], Any]
     ) -> tuple[float, StageResult]:
         results: dict[float, StageResult] = {}
-        for rate in rates:
+        for number, rate in enumerate(rates, 1):
             try:
-                results[rate] = train(rate)
+                with progress.heading(f"rate {rate:g} ({number} of {len(rates)})"):
+                    results[rate] = train(rate)
                 self.scores[rate] = results[rate].score
             except DivergedError as error:
                 logger.warning("The rate %g diverged: %s", rate, error)
@@ -83,13 +92,17 @@ def sweep(
             rates = (stage1_rates, stage2_rates)
             for seed in seeds:
                 trials[name].append(trial := Trial(seed))
+                place = f"{sum(map(len, trials.values()))} of {len(configs) * len(seeds)}"
                 try:
-                    _run_trial(trial, cfg, work_dir / name / f"seed{seed}", *rates)
+                    with progress.heading(f"{name}, seed {seed} ({place})"):
+                        _run_trial(trial, cfg, work_dir / name / f"seed{seed}", *rates)
                 except DivergedError as error:
                     problems.append(f"{name}, seed {seed}: {error}")
                     continue
                 rates = ([trial.stage1.rate or 0], [trial.stage2.rate or 0])
-            on_first_rank(lambda: _write_results(work_dir, trials))
+            rows = on_first_rank(lambda: _write_results(work_dir, trials))
+    verdict.print_table(_HEADER, rows, _HEADER[: _HEADER.index("F1") + 1])
+    verdict.conclude([_CAPTION], {"Table": work_dir / "table.md"}, [])
     if problems:
         raise InputError(*problems)
 
@@ -134,17 +147,12 @@ def _run_trial(
     trial.work_dir = str(winner.run.path)
 
 
-def _write_results(work_dir: Path, trials: Mapping[str, list[Trial]]) -> None:
+def _write_results(work_dir: Path, trials: Mapping[str, list[Trial]]) -> list[list[str]]:
     record = {name: [asdict(trial) for trial in runs] for name, runs in trials.items()}
     write_json(work_dir / "sweep.json", record)
-    header = ["Config", "Accuracy", "Precision", "Recall", "Jaccard", "F1"]
-    header += ["Stage 1 rate", "Stage 2 rate", "Test videos", "Seeds", "Accuracy SD over seeds"]
-    rows = [[name, *_cells(runs, len(header) - 1)] for name, runs in trials.items()]
-    caption = (
-        "Test split, in percent, as means over seeds. Strict protocol, absent phases "
-        "skipped; ± is over videos for accuracy and over phases for the others."
-    )
-    write_table(work_dir / "table", header, rows, caption)
+    rows = [[name, *_cells(runs, len(_HEADER) - 1)] for name, runs in trials.items()]
+    write_table(work_dir / "table", _HEADER, rows, _CAPTION)
+    return rows
 
 
 def _cells(trials: list[Trial], count: int) -> list[str]:

@@ -14,9 +14,10 @@ from mmengine.fileio import LocalBackend
 from mmreswvl.models import CLIPPromptHead, TemporalHead
 from mmreswvl.models.model_file import ModelFile
 from mmreswvl.video import Recording
+from tests.runs import without_ornaments
 
 _context = multiprocessing.get_context("forkserver")
-_context.set_forkserver_preload(["mmreswvl.engine", "matplotlib.figure", "scipy.stats"])
+_context.set_forkserver_preload(["mmreswvl.engine", "mmreswvl.reports.report", "scipy.stats"])
 
 
 def start_training(project, log, flags=(), options=(), die_in=None, environment=None, **where):
@@ -36,7 +37,7 @@ def _train(threads, project, log, flags, options, die_in, environment, where):
     os.environ.update(environment)
     os.chdir(project.folder)
     torch.set_num_threads(threads)
-    with log.open("w", buffering=1) as sys.stdout:
+    with log.open("w", buffering=1) as sys.stdout, without_ornaments():
         if die_in:
             _arm(die_in)
         sys.exit(project.train(*options, flags=flags, **where))

@@ -17,7 +17,7 @@ from mmreswvl.cli import main
 from mmreswvl.models import FrameEncoder
 from mmreswvl.models.model_file import ModelFile
 from mmreswvl.video import shrink
-from tests.runs import PHASES, TINY_VIT, frame_phases, new_in_logs, same_weights
+from tests.runs import PHASES, TINY_VIT, frame_phases, new_in_logs, same_weights, without_ornaments
 
 RATE = 2
 QUICK = [f"model.backbone.{key}={value}" for key, value in TINY_VIT.items()]
@@ -60,7 +60,7 @@ def study(tmp_path_factory, cholec80):
         study.frames_encoded += len(frames)
         return tokens(encoder, frames)
 
-    with pytest.MonkeyPatch.context() as patch:
+    with pytest.MonkeyPatch.context() as patch, without_ornaments():
         patch.setattr(FrameEncoder, "tokens", counted)
         assert study.run("train", "--seed", 0) == 0
     return study

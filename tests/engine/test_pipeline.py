@@ -74,7 +74,7 @@ def test_the_pipeline_learns(project, capsys):
     assert project.train(*options, "train_dataloader.batch_size=2") == 0
     scores = project.scores()
     assert scores["accuracy"]["mean"] > 70 and scores["stage1"]["accuracy"]["mean"] > 50
-    assert re.search(r"Stage 1 .*\n *Stage 2 ", capsys.readouterr().out)
+    assert f"right {scores['accuracy']['mean']:.0f} % of the time" in capsys.readouterr().out
 
 
 def test_test_and_evaluate_give_trains_figures(trained, project):

@@ -27,7 +27,8 @@ def test_repeating_a_finished_run_trains_nothing_and_changes_nothing(rerun):
     assert main(["train", CONFIG, *rerun.arguments()]) == 0  # Its seed is the one that it had.
     assert "Epoch(train)" not in rerun.logged()
     after = snapshot(rerun.work_dir)
-    assert after.keys() == before.keys()
+    figures = {path for path in before if path.suffix in (".png", ".pdf")}  # Not drawn here.
+    assert after.keys() == before.keys() - figures
     assert all(after[path] == before[path] for path in before if path.suffix in (".pth", ".csv"))
 
 
@@ -154,10 +155,12 @@ def test_a_sweep_refuses_trials_of_other_settings_until_told(project, capsys):
     assert "Epoch(train) [1][2/2]" in project.logged()
 
 
-def test_ranges_and_an_empty_test_split(project):
+def test_ranges_and_an_empty_test_split(project, capsys):
     splits = ["splits.train=1-4", "splits.val=", "splits.test="]
     assert project.train(*FROZEN, *splits, flags=["--no-validate"]) == 0
     assert "Epoch(train) [1][4/4]" in project.logged()
     assert project.model.exists() and not (project.work_dir / "scores.json").exists()
+    assert "No case was held out" in capsys.readouterr().out
     assert project.test(project.model, *FROZEN, "splits.test=5-7") == 0
     assert project.scores()["videos"] == ["video05", "video06", "video07"]
+    assert len(project.scores()["training"]["stages"]) == 1

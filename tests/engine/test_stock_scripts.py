@@ -25,7 +25,7 @@ def last(project, stage):
 def test_train_test_seed_resume_and_dump(trained, project, capsys):
     run_stock_script("train", CONFIG, "--seed", 0, *project.arguments())
     assert same_weights(project.model, trained.model)
-    capsys.readouterr()
+    assert "Epoch(train) [3]" in capsys.readouterr().out
     run_stock_script("train", CONFIG, "--resume", *project.arguments())
     assert "Epoch(train)" not in capsys.readouterr().out
 
