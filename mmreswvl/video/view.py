@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from mmreswvl.steps import exact_rate
+from mmreswvl.video.crop import Cropper
 from mmreswvl.video.pixels import FRAME_SIZE
 from mmreswvl.video.recording import Recording
 
@@ -46,14 +47,15 @@ class View:
     def field_of_view(self) -> "FieldOfView | None":
         if not (self.crop or self.blank):
             return None
-        from mmreswvl.video.field_of_view import FieldOfView  # Plain sampling needs no torch.
+        from mmreswvl.video.field_of_view import FieldOfView  # Sampling needs no torch.
 
         return FieldOfView(self.crop, self.blank, self.sample_rate)
 
     def follow(self) -> Callable[[np.ndarray | None], Picture]:
         """Start on one recording. The function takes each step's shrunk frame, or None."""
-        field_of_view = self.field_of_view()
-        cut = field_of_view.follow() if field_of_view else None
+        cut = None
+        if self.crop or self.blank:
+            cut = Cropper(self.crop, self.blank, self.sample_rate).follow()
         last = BLACK
 
         def show(frame: np.ndarray | None) -> Picture:

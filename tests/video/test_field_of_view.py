@@ -5,7 +5,8 @@ import torch
 from PIL import Image, ImageDraw, ImageFont
 
 from mmreswvl.errors import InputError
-from mmreswvl.video.field_of_view import VIEW_SIZE, FieldOfView
+from mmreswvl.video.crop import VIEW_SIZE, Cropper
+from mmreswvl.video.field_of_view import FieldOfView
 
 WHOLE = (0, 0, 512, 512)
 ROUND = (170, 30, 440, 490)
@@ -48,7 +49,7 @@ def dim(frame, gain):
 
 def boxes(frames, **settings):
     """The crop after each frame, in pixels."""
-    follower = FieldOfView(**settings).follow()
+    follower = Cropper(**settings).follow()
     found = []
     for frame in frames:
         follower(frame)
@@ -94,7 +95,7 @@ def test_a_picture_that_fills_the_frame_is_halved(crop):
     frame = np.random.default_rng(0).integers(30, 256, BLACK.shape, np.uint8)
     frame[40:200, 300:480] = 0
     expected = (frame.reshape(256, 2, 256, 2, 3).sum((1, 3)) + 2) // 4
-    assert np.array_equal(FieldOfView(crop).follow()(frame), expected)
+    assert np.array_equal(Cropper(crop).follow()(frame), expected)
 
 
 def test_nothing_is_cropped_unless_asked():
@@ -106,7 +107,7 @@ def test_the_crop_is_resized_bilinearly():
     frame[50:250:3, 100:431:2] = 255
     crop = torch.tensor(frame[50:250, 100:431]).permute(2, 0, 1)[None].float()
     expected = torch.nn.functional.interpolate(crop, 256, mode="bilinear")[0].permute(1, 2, 0)
-    assert np.abs(FieldOfView().follow()(frame) - expected.numpy()).max() < 1.5
+    assert np.abs(Cropper().follow()(frame) - expected.numpy()).max() < 1.5
 
 
 def test_a_dark_start_waits_for_the_picture():
@@ -170,17 +171,15 @@ def test_a_brief_menu_is_soon_forgotten():
 
 
 def test_followers_and_frames_are_independent():
-    view = FieldOfView()
+    view = Cropper()
     frames = [draw(box) for box in (ROUND, SMALLER, WHOLE)]
     first, second = view.follow(), view.follow()
     picture = first(frames[0])
     first(frames[2])
     assert np.array_equal(second(frames[0]), picture)
 
-    frame, state = torch.tensor(frames[1]), torch.zeros(view.state_size)
-    FieldOfView(blank=[(0, 0, 1, 1)])(frame, state)
-    assert np.array_equal(frame, frames[1])
-    assert not state.any()
+    Cropper(blank=[(0, 0, 1, 1)]).follow()(frames[1])
+    assert np.array_equal(frames[1], draw(SMALLER))
 
 
 @pytest.mark.parametrize("size", [(120, 160), (250, 250), (480, 854), (1080, 1920)])
@@ -191,7 +190,7 @@ def test_nothing_of_a_blanked_area_gets_through(size, crop):
     named = plain.copy()
     top, bottom, left, right = height // 7, height // 3, width // 9, width // 2
     named[top:bottom, left:right] = (255, 0, 255)
-    view = FieldOfView(crop, [(left / width, top / height, right / width, bottom / height)])
+    view = Cropper(crop, [(left / width, top / height, right / width, bottom / height)])
     picture = view.follow()(shrink(named))
     assert np.array_equal(picture, view.follow()(shrink(plain)))
     assert not picture[40:80, 32:124].any()
@@ -224,14 +223,14 @@ def test_a_blanked_area_in_a_grey_border_is_border():
 )
 def test_a_bad_area_is_refused_with_the_form(blank):
     with pytest.raises(InputError, match=r"\(left, top, right, bottom\) as shares"):
-        FieldOfView(blank=blank)
+        Cropper(blank=blank)
 
 
 def test_bad_rates_and_frames_are_refused():
     with pytest.raises(InputError, match="sample rate"):
-        FieldOfView(sample_rate=0)
+        Cropper(sample_rate=0)
     with pytest.raises(InputError, match=r"\(512, 512, 3\)"):
-        FieldOfView().follow()(BLACK[:256])
+        Cropper().follow()(BLACK[:256])
 
 
 @pytest.mark.parametrize("crop", [True, False])
@@ -246,12 +245,13 @@ def test_onnx_runtime_gives_the_same_bits(crop):
     session = onnxruntime.InferenceSession(program.model_proto.SerializeToString())
     scenes = [ROUND] * 3 + [SMALLER] * 9 + [WHOLE] * 3
     frames = [draw(box, border=20, noise=4, seed=seed) for seed, box in enumerate(scenes)]
-    exported_state, crops = state.numpy(), set()
+    exported_state, crops, follower = state.numpy(), set(), view.cropper.follow()
     for frame in [BLACK, *frames]:
         picture, state = view(torch.tensor(frame), state)
         exported, exported_state = session.run(None, {"frame": frame, "state": exported_state})
-        assert np.array_equal(exported, picture)
+        assert np.array_equal(exported, picture) and np.array_equal(exported, follower(frame))
         assert np.array_equal(exported_state, state)
+        assert np.array_equal(exported_state, follower._state)
         crops.add(tuple(exported_state[:4]))
     assert len(crops) >= 3 if crop else len(crops) == 1
 
@@ -270,7 +270,7 @@ def test_a_real_operation_in_a_recorders_frame_looks_like_the_original(real_data
             container.mux(stream.encode(av.VideoFrame.from_image(canvas)))
         container.mux(stream.encode())
 
-    view = FieldOfView(sample_rate=0.25)
+    view = Cropper(sample_rate=0.25)
     plain, framed = view.follow(), view.follow()
     with av.open(video) as container:
         for original, frame in zip(originals, container.decode(video=0), strict=True):
