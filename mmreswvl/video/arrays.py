@@ -28,11 +28,16 @@ def whole(array: Array, dtype: str = "int16") -> Array:
     return cast(array, dtype if _is_numpy(array) else "float32")
 
 
-def take(array: Array, indices: Array, axis: int) -> Array:
-    indices = cast(indices, "int64")
-    if _is_numpy(array):
-        return array.take(indices, axis, mode="wrap")  # which is quicker than checking them
-    return array.index_select(axis, indices)
+def take_rows(table: Array, rows: Array) -> Array:
+    return table[cast(rows, "int64")]
+
+
+def take_columns(table: Array, columns: Array) -> Array:
+    """Several times quicker than indexing, in NumPy and in ONNX Runtime."""
+    columns = cast(columns, "int64")
+    if _is_numpy(table):
+        return table.take(columns, 1)
+    return table.gather(1, columns.expand(table.shape[0], -1))
 
 
 def take_along_last(array: Array, indices: Array) -> Array:

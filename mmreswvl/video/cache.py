@@ -27,6 +27,7 @@ from mmreswvl.video.cache_entry import (
     stat_images,
 )
 from mmreswvl.video.recording import Recording
+from mmreswvl.video.threads import usable_cores
 from mmreswvl.video.view import View
 
 LOCK_POLL_S = 0.1
@@ -78,7 +79,7 @@ class FrameCache:
             except InputError as error:
                 problems += error.problems
         if jobs:
-            problems += self._run(jobs, workers or _usable_cores())
+            problems += self._run(jobs, workers or usable_cores())
         if problems:
             raise InputError(*problems)
         return [found[key] or self._open_new(key) for key in keys]
@@ -165,9 +166,3 @@ class FrameCache:
         for partial in self.root.glob("*.partial"):
             with suppress(Timeout), self._lock(partial.stem).acquire(timeout=0):
                 shutil.rmtree(partial, ignore_errors=True)
-
-
-def _usable_cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from mmreswvl.errors import InputError
-from mmreswvl.video.arrays import Array, cast, library_of, take, whole
+from mmreswvl.video.arrays import Array, cast, library_of, take_columns, take_rows, whole
 from mmreswvl.video.edges import (
     TOLERANCE,
     VIEW_SIZE,
@@ -187,9 +187,10 @@ def _resample(frame: Array, margins: Array) -> Array:
 
     # Flat rows of R, G, B, R... are several times quicker than triples.
     rows = frame.reshape(VIEW_SIZE, -1)
-    strip = _blend(take(rows, before[1], 0), take(rows, after[1], 0), weights[1, :, None], "uint16")
+    upper, lower = take_rows(rows, before[1]), take_rows(rows, after[1])
+    strip = _blend(upper, lower, weights[1, :, None], "uint16")
     left, right = (
-        take(strip, (3 * columns[0, :, None] + xp.arange(3)).reshape(-1), 1)
+        take_columns(strip, (3 * columns[0, :, None] + xp.arange(3)).reshape(-1))
         for columns in (before, after)
     )
     picture = _blend(left, right, xp.stack([weights[0]] * 3, 1).reshape(-1), "float32")

@@ -126,17 +126,17 @@ def _mark_wiped(pieces: Iterable[Piece], codec: str) -> Iterator[Piece]:
     zeros = _ZEROS.get(codec)
     padded = None  # the zeros at its end are damage only if they run on into what follows
     for piece in pieces:
-        packet = piece.packet
+        data = memoryview(piece.packet)
+        words = len(data) // 8
         # This quick test passes nearly every packet.
-        if zeros and not np.frombuffer(memoryview(packet), np.uint64, packet.size // 8).all():
-            data = bytes(packet)
+        if zeros and np.count_nonzero(np.frombuffer(data, np.uint64, words)) < words:
             for run in zeros.finditer(data):
                 if run.start() == 0 or data[run.end() : run.end() + 1] not in (b"", b"\1"):
                     piece.broken = True
         if padded:
             padded.broken |= piece.damaged
             yield padded
-        padded = piece if memoryview(packet)[-1] == 0 else None
+        padded = piece if data[-1] == 0 else None
         if not padded:
             yield piece
     if padded:

@@ -211,6 +211,23 @@ def test_shrink_is_the_documented_line_of_pyav(shape):
     np.testing.assert_array_equal(shrink(line), line)
 
 
+@pytest.mark.parametrize("seed", range(12))
+def test_steps_are_the_shrunk_frames(tmp_path, seed):
+    rng = np.random.default_rng(seed)
+    height, width = (2 * rng.integers(20, 200, 2)).tolist()
+    with av.open(str(tmp_path / "a.mp4"), "w") as video:
+        stream = video.add_stream("libx264", 1, width=width, height=height)
+        stream.pix_fmt = ["yuv420p", "yuv420p", "yuv420p", "yuv420p10le"][seed % 4]
+        stream.set_display_rotation(90 if seed % 6 == 1 else 0)
+        noise = rng.integers(0, 256, (height, width, 3), np.uint8)
+        video.mux([*stream.encode(av.VideoFrame.from_ndarray(noise)), *stream.encode()])
+    [frame] = sample_frames(tmp_path / "a.mp4")
+    side = min(height, width)
+    for size in (8, side // 3, side // 2 - 1, side // 2, side, 256):
+        [step] = Recording("a", (tmp_path / "a.mp4",)).steps(size=size)
+        np.testing.assert_array_equal(step, shrink(frame, size))
+
+
 @pytest.mark.parametrize("frame", [draw(0) / 255, draw(0)[..., 0], draw(0).T, draw(0)[:0]])
 def test_shrink_refuses_what_is_no_rgb_frame(frame):
     with pytest.raises(InputError, match="RGB uint8"):
