@@ -8,7 +8,7 @@ import os
 import subprocess
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
-from itertools import pairwise
+from itertools import islice, pairwise
 from multiprocessing import get_context
 from pathlib import Path
 
@@ -27,7 +27,7 @@ def numbers(steps: range, rate: int) -> list[int]:
 def ours(video: Path, steps: range, rate: int, threads: int) -> Iterator[np.ndarray]:
     from mmreswvl.video import Recording
 
-    return Recording("case", (video,)).steps(rate, SIZE)
+    return islice(Recording("case", (video,)).steps(rate, SIZE), len(steps))
 
 
 def with_ffmpeg(video: Path, steps: range, rate: int, threads: int) -> Iterator[np.ndarray]:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import av
 import numpy as np
+from av.video.reformatter import VideoReformatter
 from PIL import Image
 
 from mmreswvl.errors import InputError
@@ -83,6 +84,7 @@ class Display:
 
     def __init__(self, first: av.VideoFrame) -> None:
         refuse_hdr(first)
+        self._to_rgb, self._to_bgra, self._shrinker = (VideoReformatter() for _ in range(3))
         matrix = first.side_data.get("DISPLAYMATRIX")
         a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5] if matrix else (1, 0, 0, 0, 1)
         self._transposed = abs(b) > abs(a)
@@ -94,10 +96,12 @@ class Display:
         if frame.colorspace == _UNSPECIFIED and (frame.width >= 1280 or frame.height >= 720):
             frame.colorspace = _BT709  # FFmpeg would take untagged HD for BT.601
         if size and self._has_shortcut(frame, size):
-            wide = frame.reformat(format="bgra", threads=1)
-            planes = wide.reformat(size, size, "gbrp", interpolation="AREA", threads=1)
-            return np.array(planes.to_ndarray(format="rgb24", threads=1), order="C")
-        pixels = frame.to_ndarray(format="rgb24", threads=1)
+            wide = self._to_bgra.reformat(frame, format="bgra", threads=1)
+            planes = self._shrinker.reformat(
+                wide, size, size, "gbrp", interpolation="AREA", threads=1
+            )
+            return np.array(self._to_rgb.reformat(planes, format="rgb24", threads=1).to_ndarray())
+        pixels = self._to_rgb.reformat(frame, format="rgb24", threads=1).to_ndarray()
         if frame.color_primaries == _BT2020:
             pixels = _narrow_gamut(pixels)
         if self._transposed:
@@ -111,4 +115,6 @@ class Display:
         """FFmpeg shrinks other layouts of RGB a third quicker, and here to the same pixels."""
         upright = not self._transposed and self._steps == (1, 1)
         plain = frame.format.name == "yuv420p" and frame.color_primaries != _BT2020
-        return upright and plain and min(frame.width, frame.height) > 2 * size
+        # Where a row is made of only two others, RGB24 is rounded in a way of its own.
+        three_rows = frame.height > 1.6 * size and frame.height != 2 * size
+        return upright and plain and three_rows and frame.height % 2 == 0

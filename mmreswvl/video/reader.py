@@ -118,5 +118,5 @@ def open_file(path: Path) -> Iterator[VideoReader]:
     if not path.is_file():
         raise InputError(f"{path}: {'is not a video file' if path.exists() else 'no such file'}")
     with open_video(f"file:{path}", path) as reader:
-        reader.file = path
+        reader.file = path.absolute()
         yield reader

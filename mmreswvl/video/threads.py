@@ -3,7 +3,6 @@
 import atexit
 import os
 import threading
-import weakref
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from queue import SimpleQueue
@@ -35,7 +34,6 @@ class _Cores:
         self.count = 0
         self.free = threading.Semaphore(0)
         self.readers: set[object] = set()
-        self.workers: weakref.WeakSet[Worker] = weakref.WeakSet()
         self._counting = threading.Lock()
 
     @contextmanager
@@ -52,17 +50,8 @@ class _Cores:
         finally:
             self.readers.discard(reader)
 
-    def stop_all(self) -> None:
-        """Leave no thread inside FFmpeg while the process unloads it."""
-        workers = list(self.workers)
-        for worker in workers:
-            worker.stop()
-        for worker in workers:
-            worker.join()
-
 
 cores = _Cores()
-atexit.register(cores.stop_all)
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=cores.start_afresh)
 
@@ -85,7 +74,6 @@ class Worker(threading.Thread):
         self._freed_bytes: SimpleQueue[int] = SimpleQueue()
         self._stopping = False
         self.start()
-        cores.workers.add(self)
 
     def __iter__(self) -> Iterator[Step]:
         while self._process == os.getpid():
@@ -137,6 +125,17 @@ class Worker(threading.Thread):
     def _check(self) -> None:
         if self._stopping:
             raise _Stopped
+
+
+@atexit.register
+def _stop_all() -> None:
+    """Leave no thread inside FFmpeg while the process unloads it."""
+    workers = [thread for thread in threading.enumerate() if isinstance(thread, Worker)]
+    for worker in workers:
+        worker.stop()
+    for worker in workers:
+        if worker.is_alive():
+            worker.join()
 
 
 def _bytes_of(step: Step) -> int:

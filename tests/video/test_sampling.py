@@ -222,8 +222,7 @@ def test_steps_are_the_shrunk_frames(tmp_path, seed):
         noise = rng.integers(0, 256, (height, width, 3), np.uint8)
         video.mux([*stream.encode(av.VideoFrame.from_ndarray(noise)), *stream.encode()])
     [frame] = sample_frames(tmp_path / "a.mp4")
-    side = min(height, width)
-    for size in (8, side // 3, side // 2 - 1, side // 2, side, 256):
+    for size in (8, *(int(height / ratio) for ratio in (3, 2.1, 2, 1.875, 1.61, 1.5, 1)), 256):
         [step] = Recording("a", (tmp_path / "a.mp4",)).steps(size=size)
         np.testing.assert_array_equal(step, shrink(frame, size))
 

@@ -222,9 +222,9 @@ def test_threads_wait_for_their_readers_and_share_the_cores(clip, workers, monke
     readers = [sample_frames(clip("h264-no-b", "mp4"), 25) for _ in range(4)]
     for number, frames in enumerate(zip(*readers, strict=True)):
         assert numbers_in(frames) == [number] * 4
-        assert sum(worker._results.qsize() for worker in workers) <= 2 * 14
-        if number == 72:  # by now, the first has given up what it took while it was alone
-            assert sum(worker._results.qsize() for worker in workers) <= 2 * 8
+        assert max(worker._results.qsize() for worker in workers) <= 2  # a picture, and the end
+        if number == 77:  # by now, the first has given up what it took while it was alone
+            assert sum(worker._results.qsize() > 0 for worker in workers) <= 2 * len(readers)
 
 
 @pytest.mark.parametrize("ending", ["dropped", "interrupted"])
