@@ -47,6 +47,25 @@ def test_the_page_shows_names_as_text_and_the_worst_video_first(report, page):
     assert shares == pytest.approx([0.25, 0.25, 0.5], abs=0.005)
 
 
+def test_a_runs_page_has_the_figures_of_its_scores_json(trained, page):
+    scores = trained.scores()
+    page.goto((trained.work_dir / "report.html").as_uri())
+    methods = [scores, *(scores[key] for key in ("stage1", "online_prior", "elapsed_time"))]
+    accuracies = page.locator("#methods td:nth-child(2)").all_inner_texts()
+    assert accuracies == [f"{method['accuracy']['mean']:.1f}" for method in methods]
+    assert not page.locator("#offline").count()
+    stages = zip(page.locator(".stage").all(), scores["training"]["stages"], strict=True)
+    for shown, stage in stages:
+        history = stage["history"]
+        assert f"Epoch {history['kept_epoch']} of {len(history['epochs'])}" in shown.inner_text()
+        losses = map(float, shown.locator("td:nth-child(3)").all_text_contents())
+        assert list(losses) == pytest.approx([row["loss"] for row in history["epochs"]], 1e-3)
+
+    page.goto((trained.work_dir / "offline/report.html").as_uri())
+    assert f"{scores['offline_prior']['accuracy']['mean']:.1f}" in page.inner_text("h1")
+    assert page.is_visible("#offline")
+
+
 def test_pictures_mark_offline_results_and_show_some_of_many_videos(tmp_path, monkeypatch):
     drawn = []
     for drawing in ("draw_ribbons", "draw_confusions"):
