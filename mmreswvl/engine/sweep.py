@@ -48,7 +48,8 @@ class Search:
                     results[rate] = train(rate)
                 self.scores[rate] = results[rate].score
             except DivergedError as error:
-                logger.warning("The rate %g diverged: %s", rate, error)
+                logger.warning("The rate %g diverged, and is passed over.", rate)
+                logger.debug("%s", error)
                 self.scores[rate] = None
         if not results:
             raise DivergedError(f"every rate diverged ({', '.join(f'{r:g}' for r in rates)})")

@@ -78,6 +78,7 @@ def test_the_screen_is_plain_and_the_next_command_can_be_pasted(project, capsys)
 
 
 def test_test_says_unseen_only_of_cases_that_it_knows_to_be(trained, copied, capsys):
+    shutil.copytree(trained.folder / "cache", copied.folder / "cache")
     assert copied.test(copied.model, "splits.train=[2,3]", "splits.test=[1]") == 0
     said = as_one_line(capsys.readouterr().out)
     assert "had not seen" not in said and "trained or tuned on: video01." in said

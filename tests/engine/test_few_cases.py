@@ -183,7 +183,7 @@ def test_strange_and_missing_pictures_are_flagged(study):
     ]
 
 
-def test_crossvalidate_pairs_configs_and_seeds_and_goes_on(study, tmp_path):
+def test_crossvalidate_pairs_configs_and_seeds_and_goes_on(study, tmp_path, capsys):
     (other := tmp_path / "frozen.py").write_text(f"_base_ = {study.config!r}\nstage1 = None\n")
     quick = [option for option in QUICK if not option.startswith("stage1")]
     arguments = [other, "--folds", 2, "--seeds", 0, 1, "--work-dir", tmp_path / "cv"]
@@ -204,7 +204,11 @@ def test_crossvalidate_pairs_configs_and_seeds_and_goes_on(study, tmp_path):
         assert float(table[name]["Accuracy"].split()[0]) == pytest.approx(means[name], abs=0.051)
     gain = float(table["frozen"]["Gain"].lstrip("'"))
     assert gain == pytest.approx(means["frozen"] - means["config"], abs=0.051)
-    assert "frozen, seed 1" in (tmp_path / "cv" / "report.html").read_text()
+    page = (tmp_path / "cv" / "report.html").read_text()
+    assert "frozen, seed 1" in page and "Elapsed time alone" in page
+    printed, best = capsys.readouterr(), max(means, key=means.get)
+    assert f"The best, {best}, was right {means[best]:.0f} %" in printed.out
+    assert "frozen, seed 1 · Fit 8 of 8 · Temporal model" in printed.err
 
 
 @pytest.mark.parametrize("when", ["always", "never"])

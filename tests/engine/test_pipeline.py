@@ -200,10 +200,14 @@ def test_prepare_extracts_what_train_needs(project):
     assert "Extracted " not in project.logged()
 
 
-def test_the_demo_runs_says_that_it_is_synthetic_and_can_be_repeated(project, capsys):
+def test_the_demo_runs_says_that_it_is_synthetic_and_can_be_repeated(project, capsys, monkeypatch):
+    monkeypatch.setattr("mmreswvl.datasets.synthetic.WIDTH", 64)
+    monkeypatch.setattr("mmreswvl.datasets.synthetic.HEIGHT", 48)
+    work_dir = project.folder / "my demo, first"
     kept = [o for o in project.options() if o.startswith(("model.", "stage1.", "train_cfg"))]
-    command = ["demo", "--work-dir", str(project.work_dir), "--cfg-options", *kept]
+    command = ["demo", "--work-dir", str(work_dir), "--cfg-options", *kept, "splits.train=1"]
     assert main([*command, "stage1.train_cfg.max_epochs=1"]) == 0
     assert "synthetic" in capsys.readouterr().out.splitlines()[-1]
-    assert project.scores()["videos"] == ["video06", "video07"]
+    assert project.scores(work_dir)["videos"] == ["video06", "video07"]
+    monkeypatch.setattr("mmreswvl.cli.demo.OPERATIONS", 1)  # The others are there.
     assert main([*command, "stage1=None"]) == 0

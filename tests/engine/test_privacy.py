@@ -1,6 +1,7 @@
 """What the caches hold, who can read it, and what happens when they are damaged."""
 
 import pickle
+import re
 import shutil
 from pathlib import Path
 
@@ -62,7 +63,7 @@ def test_a_later_exclusion_empties_every_cache_even_if_the_run_is_refused(projec
 
 def test_a_misspelt_exclusion_stops_the_run(project, study, capsys):
     assert study("dataset.annotations.exclude=[fase]") == 1
-    assert "mean face?" in capsys.readouterr().err and not faces_in(project.folder)
+    assert re.search(r"'fase'.*face", capsys.readouterr().err) and not faces_in(project.folder)
 
 
 def test_a_later_blank_reaches_every_cached_frame(project, study):
