@@ -116,7 +116,7 @@ class BenchmarkFolder:
         found = (path for place in places for path in self.root.glob(place.format("*")))
         return [Recording(path.stem, (path,)) for path in found]
 
-    def exclusions(self) -> list[tuple[Recording, frozenset[int]]]:
+    def exclusions(self) -> list[tuple[Recording, list[range]]]:
         return []
 
     def patient_of(self, name: str) -> str:

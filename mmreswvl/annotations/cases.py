@@ -54,7 +54,7 @@ class CaseSource(Protocol):
     def all_recordings(self) -> list[Recording]:
         """Every recording that is there, in a split or not. No video is opened."""
 
-    def exclusions(self) -> list[tuple[Recording, frozenset[int]]]:
+    def exclusions(self) -> list[tuple[Recording, list[range]]]:
         """Every recording that has excluded seconds, with those. No video is opened.
 
         So the seconds may reach past a recording's end: up to 24 h after a start without an end.

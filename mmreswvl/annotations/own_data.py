@@ -169,9 +169,9 @@ class OwnData:
     def all_recordings(self) -> list[Recording]:
         return list(self.recordings.values())
 
-    def exclusions(self) -> list[tuple[Recording, frozenset[int]]]:
+    def exclusions(self) -> list[tuple[Recording, list[range]]]:
         return [
-            (self.recordings[name], frozenset(chain(*seconds)))
+            (self.recordings[name], seconds)
             for name, track in self.tracks.items()
             if name in self.recordings and (seconds := self._excluded(track))
         ]

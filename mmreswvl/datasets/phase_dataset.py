@@ -114,9 +114,9 @@ class SurgicalPhaseDataset(BaseActionDataset):
 
     def purge(self, cache_dir: Path) -> None:
         """Remove from a cache what it holds of the seconds and areas that are hidden now."""
-        hidden: dict[Recording, frozenset[int]] = {}
+        hidden: dict[Recording, Sequence[range]] = {}
         if self.view.blank:
-            hidden = dict.fromkeys(self.source.all_recordings(), frozenset())
+            hidden = dict.fromkeys(self.source.all_recordings(), ())
         hidden.update(self.source.exclusions())
         purge(cache_dir, list(hidden.items()), self.view.blank)
 

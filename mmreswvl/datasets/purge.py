@@ -2,7 +2,7 @@
 
 import re
 import shutil
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -22,7 +22,7 @@ _KEY = re.compile(r"\.?(?P<key>(?:(?P<fingerprint>[0-9a-f]{12})-)?[0-9a-f]{20})(
 
 def purge(
     cache_dir: Path,
-    exclusions: Sequence[tuple[Recording, Collection[int]]],
+    exclusions: Sequence[tuple[Recording, Sequence[range]]],
     blank: Sequence[Sequence[float]] = (),
 ) -> None:
     """Remove all frames, tokens and features of these recordings that may show what is hidden now.
@@ -32,11 +32,11 @@ def purge(
     if not exclusions:
         return
     (cache_dir / PREVIEW_NAME).unlink(missing_ok=True)  # Nothing records what it shows.
-    by_place = {place_of(recording): set(seconds) for recording, seconds in exclusions}
-    by_fingerprint: dict[str, set[int]] = {}
+    by_place = {place_of(recording): seconds for recording, seconds in exclusions}
+    by_fingerprint: dict[str, list[range]] = {}
     for recording, seconds in exclusions:
         with suppress(OSError, InputError):  # A lost recording is still known by its place.
-            by_fingerprint.setdefault(fingerprint(recording), set()).update(seconds)
+            by_fingerprint.setdefault(fingerprint(recording), []).extend(seconds)
 
     def may_show_too_much(name: re.Match[str]) -> bool:
         manifest = Manifest.read(cache_dir / "frames" / name["key"])
@@ -46,8 +46,9 @@ def purge(
         if hidden is None:
             return False
         blanked = all(list(area) in manifest.blank for area in blank)
-        stored = hidden.difference(manifest.excluded_s)
-        return not blanked or any(second <= manifest.last_s for second in stored)
+        end = int(manifest.last_s) + 1
+        to_hide = {second for span in hidden for second in range(span.start, min(span.stop, end))}
+        return not blanked or not to_hide.issubset(manifest.excluded_s)
 
     # Arrays go first, while the manifests can still vouch for them.
     removed = set()

@@ -131,7 +131,7 @@ def test_exclusions_need_neither_a_sound_video_nor_sound_labels(tmp_path):
     rows = ["broken,typo,0", "broken,away,1.5", "broken,A,3", "clean,A,0", "late,out,2", "x,out,0"]
     options = {"exclude": "out", "rename": {"away": "out"}}
     data = own_data(tmp_path, rows, ["clean", "late"], 4, "video,phase,start_s\n", **options)
-    found = {recording.name: seconds for recording, seconds in data.exclusions()}
+    found = {recording.name: set().union(*seconds) for recording, seconds in data.exclusions()}
     assert found == {"broken": {1, 2, 3}, "late": set(range(2, 24 * 3600))}
     assert data.load("late", 5).excluded_s == {2, 3}
 
