@@ -45,7 +45,7 @@ class Task:
     def describe(self, detail: str) -> None:
         """Say where in the task we are, such as in which epoch."""
         with _lock:
-            self.detail = detail
+            self.detail = _printable(detail)
             _display.update(self, NEW_DETAIL_S)
 
     @property

@@ -10,7 +10,7 @@ model = dict(
     ),
 )
 # On a CPU, the untuned blocks run once, and their tokens take the place of augmented frames.
-token_cache = dict(when="cpu", max_frames=30_000, patch_share=0.25)
+token_cache = dict(when="cpu", max_frames=30_000, patch_share=0.25, frames_per_video=400)
 train_dataloader = dict(
     sampler=dict(type="CappedSampler", max_samples=8_000),
     dataset=dict(

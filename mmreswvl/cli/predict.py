@@ -46,16 +46,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument(
         "--precision",
-        choices=["float32", "bfloat16", "float16"],
-        default="float32",
-        help="a reduced one is quicker, may pick other phases, and prints how often it did",
+        choices=["auto", "float32", "int8", "bfloat16", "float16"],
+        default="auto",
+        help="auto: the quickest that kept the model's phases on its held-out video. "
+        "Any other below float32 may pick other phases, and prints how often it did",
     )
 
 
 def run(args: argparse.Namespace) -> None:
     if args.live and (args.offline or len(args.videos) > 1):
         raise InputError("--live follows one source, and cannot see the future as --offline does")
-    if args.live and args.precision != "float32":
+    if args.live and args.precision not in ("auto", "float32"):
         raise InputError("--live runs in float32, as a feed leaves no time to check another")
     prepare_process(args)
     from mmreswvl.inference.predictor import PhasePredictor
@@ -70,35 +71,51 @@ def run(args: argparse.Namespace) -> None:
 def _write_results(exact: "PhasePredictor", args: argparse.Namespace) -> None:
     from mmreswvl.annotations.prediction_record import OFFLINE, ONLINE, PAGE, WITH_PRIOR
     from mmreswvl.cli.terminal import say
-    from mmreswvl.results.case_folders import CaseFolders
+    from mmreswvl.results.case_folders import CaseFolders, Place
     from mmreswvl.results.output_folder import noting_problems
     from mmreswvl.results.overview import write_overview
 
     mode = OFFLINE if args.offline else WITH_PRIOR if args.prior else ONLINE
-    predictor = exact if args.precision == "float32" else exact.reduced(args.precision)
+    predictor = _in_precision(exact, args.precision)
     recordings, problems, *_ = search(args)
     folders = CaseFolders(args.out, recordings)
+
+    def tell(recording: "Recording", place: Place, flags: str = "") -> None:
+        line = f"{place.folder / PAGE} ({mode}){flags}"
+        if place.changed:
+            line = (
+                f"{place.folder}: not predicted again, as {', '.join(place.changed)} was "
+                "changed; for a new result, choose another --out"
+            )
+        if place.folder.name != recording.name:
+            line += f"; it is {recording.parts[0]}, whose name is taken or unfit for a folder"
+        say(line)
+
+    steps: dict[Recording, int] = {}
     for recording in recordings:
         with noting_problems(problems, recording.parts[0]):
-            steps = predictor.view.count_steps(recording)
-            place, flags = folders.place_of(recording), ""
-            if not place.changed:
-                with progress.task(recording.name, steps, "frames") as advance:
-                    timeline = predictor.predict(recording, args.prior, args.offline, advance)
-                if predictor is not exact:
-                    print(f"{args.precision} {_agreement(exact, predictor, recording)}")
-                place = folders.write(recording, timeline, mode, predictor.view.blank)
-                flags = _flags(timeline)
-            if place.changed:
-                line = (
-                    f"{place.folder}: not predicted again, as {', '.join(place.changed)} was "
-                    "changed; for a new result, choose another --out"
-                )
+            count = predictor.view.count_steps(recording)
+            if (place := folders.place_of(recording)).changed:
+                tell(recording, place)
             else:
-                line = f"{place.folder / PAGE} ({mode}){flags}"
-            if place.folder.name != recording.name:
-                line += f"; it is {recording.parts[0]}, whose name is taken or unfit for a folder"
-            say(line)
+                steps[recording] = count
+
+    if steps:
+        title = "Predicting" if predictor is exact else f"Predicting in {predictor.precision}"
+        with (
+            progress.task(title, sum(steps.values()), "frames") as task,
+            closing(predictor.predict_each(steps, args.prior, args.offline)) as under_way,
+        ):
+            for recording, finish in zip(steps, under_way, strict=True):
+                with noting_problems(problems, recording.parts[0]):
+                    task.describe(recording.name)
+                    timeline = finish(task)
+                    place = folders.write(recording, timeline, mode, predictor.view.blank)
+                    tell(recording, place, _flags(timeline))
+    if predictor is not exact and args.precision != "auto":
+        for recording in steps:
+            with noting_problems([], recording.parts[0]):  # They are known by now.
+                say(f"{recording.name}: {_agreement(exact, predictor, recording)}")
     with noting_problems(problems, args.out):
         for line in write_overview(args.out):
             say(line)
@@ -106,12 +123,27 @@ def _write_results(exact: "PhasePredictor", args: argparse.Namespace) -> None:
         raise InputError(*problems)
 
 
+def _in_precision(exact: "PhasePredictor", precision: str) -> "PhasePredictor":
+    from mmreswvl.inference.precisions import quick_precisions
+
+    if precision == "auto":
+        return exact.quickest()
+    if precision == "float32":
+        return exact
+    is_emulated = exact.device.type == "cpu" and precision not in quick_precisions("cpu")
+    if is_emulated and precision != "int8":
+        print(f"This CPU is quicker in float32 than in {precision}, so uses that.", file=sys.stderr)
+        return exact
+    return exact.reduced(precision)
+
+
 def _agreement(exact: "PhasePredictor", reduced: "PhasePredictor", recording: "Recording") -> str:
-    from mmreswvl.inference.predictor import agreement
+    from mmreswvl.inference.precisions import agreement
 
     frames = list(islice(recording.steps(exact.fps, exact.view.source_size), CHECKED_STEPS))
     share = agreement(*(model.predict_frames(frames).probabilities for model in (exact, reduced)))
-    return f"agrees with float32 on {share:.1f} % of the first {len(frames) / exact.fps:g} s"
+    seconds = len(frames) / exact.fps
+    return f"{reduced.precision} agrees with float32 on {share:.1f} % of the first {seconds:g} s"
 
 
 def _flags(timeline: "Timeline") -> str:

@@ -1,6 +1,6 @@
 """A case as training uses it: its labels, and wherever its inputs lie."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -30,8 +30,8 @@ class FilmedVideo(LabelledVideo):
     tokens: Path | None = None
     stride: int = 1
 
-    def cached_frames(self, stride: int = 1) -> Iterator[np.ndarray]:
-        return map(self.frames.read, range(0, self.frames.count, stride))
+    def steps(self, stride: int = 1) -> range:
+        return range(0, self.frames.count, stride)
 
 
 @dataclass(frozen=True)
@@ -42,6 +42,8 @@ class EncodedVideo(LabelledVideo):
     rows: Path | np.ndarray
     width: int
     is_transposed: bool = False
+    hold: int = 1
+    """There is a row for every such step only."""
 
     def features(self) -> np.ndarray:
         return np.array(self._rows()[:, : self.width], np.float32, order="C")
@@ -51,29 +53,46 @@ class EncodedVideo(LabelledVideo):
 
     def _rows(self) -> np.ndarray:
         rows = np.load(self.rows, "r") if isinstance(self.rows, Path) else self.rows
-        return rows.T if self.is_transposed else rows
+        rows = rows.T if self.is_transposed else rows
+        if self.hold == 1:
+            return rows
+        before = np.arange(len(self.labels)) // self.hold
+        # A new phase must not be learned from the last picture of the one before it.
+        has_changed = self.labels != self.labels[before * self.hold]
+        return rows[np.minimum(before + has_changed, len(rows) - 1)]
 
 
 def extract_frames(cases: Sequence[Case], cache: FrameCache) -> list[FilmedVideo]:
     """Fill the frame cache. Steps that have no picture lose their label."""
     cached = cache.fill([(case.recording, case.excluded_s) for case in cases])
     rate = cache.view.sample_rate
-    videos, problems = [], []
-    for case, frames in zip(cases, cached, strict=True):
+    labels = labels_as_decoded(cases, [(frames.count, frames.missing) for frames in cached], rate)
+    return [
+        FilmedVideo(case.name, fitted, frames.content, case, frames)
+        for case, fitted, frames in zip(cases, labels, cached, strict=True)
+    ]
+
+
+def labels_as_decoded(
+    cases: Sequence[Case], decoded: Sequence[tuple[int, Sequence[int]]], rate: float
+) -> list[np.ndarray]:
+    """Fit each case's labels to its number of steps, and to those of them that had no picture."""
+    fitted, problems = [], []
+    for case, (count, missing) in zip(cases, decoded, strict=True):
         # A header can lie, so the decoded frames have the last word on the length.
-        labels = fit_length(case.labels, frames.count)
-        labels[list(frames.missing)] = np.minimum(labels[list(frames.missing)], UNLABELLED)
-        if abs(frames.count - len(case.labels)) > max(MAX_MISMATCH_S * rate, 1):
+        labels = fit_length(case.labels, count)
+        labels[list(missing)] = np.minimum(labels[list(missing)], UNLABELLED)
+        if abs(count - len(case.labels)) > max(MAX_MISMATCH_S * rate, 1):
             problems.append(
-                f"{case.recording.parts[0]}: {frames.count / rate:.0f} s could be decoded, "
+                f"{case.recording.parts[0]}: {count / rate:.0f} s could be decoded, "
                 f"but its header and labels say {len(case.labels) / rate:.0f} s"
             )
         elif labels.max() < 0:
             problems.append(f"{case.name}: no second has a phase; take it out of the splits")
-        videos.append(FilmedVideo(case.name, labels, frames.content, case, frames))
+        fitted.append(labels)
     if problems:
         raise InputError(*problems)
-    return videos
+    return fitted
 
 
 def fit_length(labels: np.ndarray, steps: int) -> np.ndarray:

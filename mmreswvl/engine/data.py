@@ -10,15 +10,17 @@ import numpy as np
 from mmaction.registry import DATASETS
 
 from mmreswvl import progress
-from mmreswvl.annotations import CaseSource, OwnData, load_splits
+from mmreswvl.annotations import Case, CaseSource, OwnData, load_splits
 from mmreswvl.annotations.cases import resolve_splits
 from mmreswvl.annotations.problems import Problems
 from mmreswvl.datasets.phase_dataset import require_outside
-from mmreswvl.datasets.videos import FilmedVideo, LabelledVideo, extract_frames
+from mmreswvl.datasets.videos import EncodedVideo, LabelledVideo, extract_frames
 from mmreswvl.engine import records
+from mmreswvl.engine.features import Features
 from mmreswvl.engine.given_features import load_given_features
 from mmreswvl.engine.machine import on_first_rank
 from mmreswvl.engine.plan import Plan
+from mmreswvl.engine.served_features import served_videos
 from mmreswvl.errors import InputError
 from mmreswvl.files import digest
 from mmreswvl.steps import exact_rate, seconds_of
@@ -37,6 +39,7 @@ class RunData:
         self.training_splits = ("train", "val") if plan.validates else ("train",)
         self._checked: dict[str, list[Any]] = {}
         self._videos: Videos = {}
+        self._missing_steps: dict[str, int] = {}
         require_outside(self.dataset.root, work_dir=plan.work_dir)
 
     @property
@@ -95,10 +98,19 @@ class RunData:
         if new := [split for split in splits if split not in self._videos]:
             cases = [case for split in new for case in self._checked[split]]
             cache = FrameCache(self.dataset.cache_dir, self.plan.view)
-            filmed = iter(extract_frames(cases, cache))
+            extracted = extract_frames(cases, cache)
+            self._missing_steps |= {video.name: len(video.frames.missing) for video in extracted}
+            filmed = iter(extracted)
             for split in new:
                 self._videos[split] = [next(filmed) for _ in self._checked[split]]
         return {split: self._videos[split] for split in splits}
+
+    def as_served(self, split: str, features: Features) -> list[EncodedVideo]:
+        """A split's videos as `predict` would encode them. No frame is stored."""
+        self.check(split)
+        videos, missing_steps = served_videos(features, self._checked[split])
+        self._missing_steps |= missing_steps
+        return videos
 
     def names(self, *splits: str) -> dict[str, list[str]]:
         self.check(*splits)
@@ -121,22 +133,18 @@ class RunData:
     def example_video(self) -> Path | None:
         """A recording to try a model on: a short one in one piece, if possible of the test."""
         cases = [
-            (bool(video.case.excluded_s), split != "test", len(video.labels), video.case.recording)
-            for split, listed in self._videos.items()
-            for video in listed
-            if isinstance(video, FilmedVideo) and len(video.case.recording.parts) == 1
+            (bool(case.excluded_s), split != "test", len(case.labels), case.recording)
+            for split, listed in self._checked.items()
+            for case in listed
+            if isinstance(case, Case) and len(case.recording.parts) == 1
         ]
         return min(cases, key=lambda case: case[:3])[3].parts[0] if cases else None
 
     def missing_s(self, names: Collection[str]) -> dict[str, float]:
         """How long each of these videos has no picture, where that happens."""
         rate = exact_rate(self.plan.view.sample_rate)
-        return {
-            video.name: seconds_of(len(video.frames.missing), rate)
-            for listed in self._videos.values()
-            for video in listed
-            if video.name in names and isinstance(video, FilmedVideo) and video.frames.missing
-        }
+        steps = {name: self._missing_steps.get(name, 0) for name in names}
+        return {name: seconds_of(count, rate) for name, count in steps.items() if count}
 
     def by_patient(self, videos: Sequence[LabelledVideo]) -> list[list[int]]:
         """The positions of the videos that must stay together."""

@@ -72,6 +72,7 @@ def finish(
         reversed_head=None if twin is None else dict(twin.state_dict()),
         readout=rest_of_readout,
         familiarity=None if familiarity is None else vars(familiarity),
+        int8_weights=fit.int8_weights,
         card={
             "version": __version__,
             "recipe": plan.cfg.get("recipe_name"),

@@ -27,6 +27,7 @@ from mmreswvl.inference.readout import Guess
 from mmreswvl.log import logger
 from mmreswvl.models import FrameEncoder, TemporalHead
 from mmreswvl.models.frame_heads import linear_classifier
+from mmreswvl.models.int8_layers import Int8Weights
 from mmreswvl.models.model_file import ModelFile
 from mmreswvl.models.weights import load_strictly, read_checkpoint, with_prefix
 
@@ -58,6 +59,12 @@ class Fit:
     heads: Heads
     videos: dict[str, list[EncodedVideo]]
     result: StageResult
+    inputs: Videos
+    """The same videos before they were encoded."""
+
+    @cached_property
+    def int8_weights(self) -> Int8Weights:
+        return self.features.int8_weights(_filmed(self.inputs["train"])) if self.features else {}
 
 
 class Fitter:
@@ -116,13 +123,22 @@ class Fitter:
             # Encoding may take hours, so hear of a refusal first.
             unencoded = self._stage(self.plan.stage2, folder / "stage2", videos)
             self._find_start(unencoded, key, self._named_checkpoint(of_stage1=False))
-            encoded = {split: features.for_training(_filmed(vs)) for split, vs in videos.items()}
+            encoded = {split: self._encode(features, split, vs) for split, vs in videos.items()}
 
         online, result = self._train_head(self.plan.stage2, folder / "stage2", encoded, key)
         reversed_head = None
         if cfg := self.plan.stage2_reversed:
             reversed_head, _ = self._train_head(cfg, folder / "stage2_reversed", encoded, key)
-        return Fit(features, Heads(online, reversed_head, frame_classifier), encoded, result)
+        heads = Heads(online, reversed_head, frame_classifier)
+        return Fit(features, heads, encoded, result, videos)
+
+    def _encode(
+        self, features: Features, split: str, videos: Sequence[LabelledVideo]
+    ) -> list[EncodedVideo]:
+        tokens = self.plan.stage1 and self.plan.stage1.token_cache
+        if split == "train" and tokens and tokens.get("frames_per_video"):
+            return features.for_training(_filmed(videos), tokens["frames_per_video"])
+        return features.of_cached_frames(_filmed(videos))
 
     def _train_head(
         self, cfg: Config, folder: Path, videos: dict[str, list[EncodedVideo]], encoder_key: str
@@ -175,14 +191,17 @@ class Fitter:
                 load_first_weights(model)
             self.run.make_room(stage.folder, start, later, self._files_read)
             if not self.run.model.exists():
-                text = config_text(self.plan)
-                on_first_rank(lambda: records.write_config(self.run.path, text))
+                on_first_rank(lambda: records.write_config(self.run.path, self._config_text))
 
         if start.is_finished:
             logger.info("%s is finished already", stage.folder)
         else:
             stage.train(start, wanted, on_start)
         return stage.result()
+
+    @cached_property
+    def _config_text(self) -> str:
+        return config_text(self.data.plan)
 
     @cached_property
     def _files_read(self) -> list[Path]:

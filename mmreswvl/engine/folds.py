@@ -1,6 +1,6 @@
 """Cross-validation of one plan: every case guessed once, by a fit that has not seen its patient."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import cast
@@ -8,7 +8,7 @@ from typing import cast
 from mmreswvl.datasets.videos import EncodedVideo, FilmedVideo, LabelledVideo
 from mmreswvl.engine.data import RunData
 from mmreswvl.engine.finishing import tune
-from mmreswvl.engine.fitting import Fitter
+from mmreswvl.engine.fitting import Fit, Fitter
 from mmreswvl.engine.outputs import Results
 from mmreswvl.engine.watching import Fits
 from mmreswvl.errors import InputError
@@ -36,8 +36,12 @@ def fit_folds(
     videos: Sequence[LabelledVideo],
     division: Sequence[Sequence[int]],
     fits: Fits,
+    on_fit: Callable[[Fit, Sequence[LabelledVideo]], None] | None = None,
 ) -> list[Fold]:
-    """Train without each fold in turn, and guess it. No epoch is picked, so no case validates."""
+    """Train without each fold in turn, and guess it. No epoch is picked, so no case validates.
+
+    `on_fit` gets each fit with its held-out videos, since the fits are not kept.
+    """
     fitter = fitter.without_validation()
     folds = []
     for number, positions in enumerate(division, 1):
@@ -49,6 +53,8 @@ def fit_folds(
             if fit.features is not None:
                 encoded = fit.features.for_folds(cast(list[FilmedVideo], held_out))
             folds.append(Fold(train, list(map(fit.heads.guess, encoded))))
+            if on_fit:
+                on_fit(fit, held_out)
     return folds
 
 

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -29,7 +30,8 @@ def stop_unless_finite(runner: Runner, finite: Tensor, what: str) -> None:
     faults = (~finite.all()).float()
     all_reduce(faults)
     if faults:
-        advice = "lower optim_wrapper.optimizer.lr (for stage 1, stage1.optim_wrapper.optimizer.lr)"
+        in_stage1 = Path(runner.work_dir).name == "stage1"
+        advice = f"lower {'stage1.' if in_stage1 else ''}optim_wrapper.optimizer.lr"
         if _loss_scaler(runner):
             advice += ", or train without --amp"
         raise DivergedError(

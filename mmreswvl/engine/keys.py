@@ -72,6 +72,7 @@ _PLAIN_DICTS: dict[str, Mapping[str, Kind]] = {
         "when": kinds.one_of("cpu", "always", "never"),
         "max_frames": kinds.COUNT,
         "patch_share": kinds.SHARE,
+        "frames_per_video": kinds.COUNT.or_none(),
     },
 }
 # For each key that holds parts: their registry, the type that mmengine assumes, and the keys that

@@ -235,6 +235,8 @@ def _finish_stage1(cfg: Config, may_flip: bool, device: str, overridden: Collect
         (f"stage1.{pipeline}",),
         "stage 1 trains on cached tokens here; to augment, add stage1.token_cache.when=never",
     )
+    if cfg.train_dataloader.sampler.type == "CappedSampler" and tokens.get("frames_per_video"):
+        cfg.train_dataloader.sampler.per_video = tokens["frames_per_video"]
     for split, share in (("train", tokens.get("patch_share", 1)), ("val", 1)):
         if loader := cfg.get(f"{split}_dataloader"):
             loader.dataset.pipeline = [{"type": "LoadTokens", "patch_share": share}]

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from mmreswvl.inference.precisions import Trials, has_passed
 from mmreswvl.models.model_file import ModelFile
 from mmreswvl.reports.formats import one_line
 from mmreswvl.reports.tables import count_of
@@ -28,6 +29,7 @@ def _lines(stored: ModelFile) -> Iterator[tuple[str, str]]:
     twin = ", and one that reads backwards for --offline" if stored.reversed_head else ""
     yield "Temporal head", f"{head['type']} on {head['in_channels']} features{twin}"
     yield "Unfamiliar", "such video is flagged" if stored.familiarity else "is not checked"
+    yield "Precision", _precisions(stored.precision_trials)
     if not card:
         yield "Made by", "mmreswvl 0.1, whose format 1 holds no recipe, cases or scores"
         return
@@ -50,6 +52,14 @@ def _lines(stored: ModelFile) -> Iterator[tuple[str, str]]:
             yield "", f"The labels of {assisted} of them began as predictions, which raises them."
     else:
         yield "Scored on", "no case that it had not seen"
+
+
+def _precisions(trials: Trials) -> str:
+    verdicts = []
+    for precision, (agreed, steps) in trials.items():
+        use = "by default" if has_passed(trials, precision) else "only if asked"
+        verdicts.append(f"{precision} {use}: float32's phase on {agreed} of {steps} unseen steps")
+    return "; ".join(verdicts) or "float32; no quicker one was tried on held-out video"
 
 
 def _figures(figures: Mapping[str, Any]) -> str:

@@ -15,7 +15,8 @@ from torch import Tensor, nn
 
 from mmreswvl.errors import InputError
 from mmreswvl.files import atomic_write
-from mmreswvl.inference.predictor import PhasePredictor, agreement
+from mmreswvl.inference.precisions import agreement
+from mmreswvl.inference.predictor import PhasePredictor
 from mmreswvl.video import find_recordings
 
 TOLERANCE = 1e-4
@@ -28,7 +29,7 @@ class _Step(nn.Module):
 
     def __init__(self, predictor: PhasePredictor) -> None:
         super().__init__()
-        self.encoder, self.head = predictor.encoder, predictor.head
+        self.encoder, self.head = predictor.stored_encoder.folded(), predictor.head
         self.field_of_view = predictor.view.field_of_view()
         self.shapes = self.head.state_shapes()
         self.sizes = [math.prod(shape) for shape in self.shapes]

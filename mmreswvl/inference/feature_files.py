@@ -13,5 +13,5 @@ def describe_features(predictor: PhasePredictor) -> dict[str, Any]:
     return {
         "sample_rate": predictor.fps,
         "width": predictor.head.in_channels,
-        "encoder": weights_digest(predictor.encoder.state_dict()),
+        "encoder": weights_digest(predictor.stored_encoder.state_dict()),
     }

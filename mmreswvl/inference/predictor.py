@@ -1,8 +1,11 @@
 """A trained model, ready for recordings and live feeds."""
 
 import copy
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
 from os import PathLike
 from pathlib import Path
 
@@ -11,8 +14,9 @@ import torch
 from torch import Tensor
 
 from mmreswvl.errors import InputError
-from mmreswvl.inference.encoding import in_batches
+from mmreswvl.inference.encoding import each_in_batches
 from mmreswvl.inference.familiarity import Familiarity
+from mmreswvl.inference.precisions import REDUCED, has_passed, quick_precisions
 from mmreswvl.inference.readout import Readout
 from mmreswvl.inference.timeline import Timeline
 from mmreswvl.models.model_file import ModelFile
@@ -25,11 +29,6 @@ Progress = Callable[[int], object]
 
 def _ignore(steps: int) -> None:
     """The default `progress`."""
-
-
-def agreement(first: np.ndarray, second: np.ndarray) -> float:
-    """The percentage of steps in which two (T, P) arrays of probabilities pick the same phase."""
-    return 100 * float(np.mean(first.argmax(1) == second.argmax(1)))
 
 
 @dataclass(frozen=True)
@@ -62,7 +61,9 @@ class PhasePredictor:
         self.readout = Readout.from_dicts(stored.prior, stored.readout)
         self.prior = self.readout.prior
         self.familiarity = Familiarity(**stored.familiarity) if stored.familiarity else None
-        self.encoder = model.encoder.folded().to(device)
+        self.trials, self.int8_weights = stored.precision_trials, stored.int8_weights
+        self.stored_encoder, self.precision = model.encoder, "float32"
+        self.encoder = model.encoder.served(self.device)
         self.head = model.cls_head.to(device)
         self.reversed_head = stored.build_reversed_head(self.head)
 
@@ -75,15 +76,30 @@ class PhasePredictor:
         return cls(ModelFile.load(Path(path)), device or default)
 
     def reduced(self, precision: str) -> "PhasePredictor":
-        """Return a quicker predictor whose encoder runs in "bfloat16" or "float16".
+        """Return a quicker predictor whose encoder runs in "int8", "bfloat16" or "float16".
 
-        It may pick other phases; `agreement` tells how often.
+        It may pick other phases.
         """
-        if precision not in ("bfloat16", "float16"):
-            raise InputError(f"precision is {precision!r}; choose 'bfloat16' or 'float16'")
+        if precision not in REDUCED:
+            raise InputError(f"precision is {precision!r}; choose one of {', '.join(REDUCED)}")
+        if precision == "int8" and precision not in quick_precisions(self.device.type):
+            raise InputError("int8 runs on x86 CPUs with AVX2 only")
+        if precision == "int8" and not self.int8_weights:
+            raise InputError(
+                "this model is not made for int8, which needs a transformer as the encoder, and "
+                "a model.pth from this version's `train`"
+            )
         predictor = copy.copy(self)
-        predictor.encoder = self.encoder.reduced(getattr(torch, precision))
+        predictor.precision = precision
+        predictor.encoder = self.stored_encoder.served(self.device, precision, self.int8_weights)
         return predictor
+
+    def quickest(self) -> "PhasePredictor":
+        """Return the quickest precision that kept this model's phases on its held-out video."""
+        for precision in quick_precisions(self.device.type):
+            if has_passed(self.trials, precision):
+                return self.reduced(precision)
+        return self
 
     def predict(
         self,
@@ -110,10 +126,31 @@ class PhasePredictor:
         progress: Progress = _ignore,
     ) -> Timeline:
         """The same from each step's frame, shrunk to `view.source_size`, or None."""
+        with closing(self._described([frames])) as described:
+            return self._timeline(*next(described), prior, offline, progress)
+
+    def predict_each(
+        self, sources: Iterable[Source], prior: bool = False, offline: bool = False
+    ) -> Generator[Callable[[Progress], Timeline], None, None]:
+        """Yield a function for each source that finishes its `predict`; call it before the next.
+
+        Decoding and encoding run on into the next source meanwhile.
+        """
+        with closing(self._described(map(self._frames, sources))) as described:
+            for batches, missing in described:
+                yield partial(self._timeline, batches, missing, prior, offline)
+
+    def _timeline(
+        self,
+        batches: Iterable[Tensor],
+        missing: list[bool],
+        prior: bool,
+        offline: bool,
+        progress: Progress = _ignore,
+    ) -> Timeline:
         stream = self.stream()
-        missing: list[bool] = []
         chunks, unfamiliar, kept = [], [], []
-        for rows in self._describe(frames, missing):
+        for rows in batches:
             probabilities, flags = stream.classify(rows)
             chunks.append(probabilities)
             unfamiliar += flags
@@ -134,9 +171,11 @@ class PhasePredictor:
     def features(self, source: Source, progress: Progress = _ignore) -> np.ndarray:
         """What the temporal head is given of a recording: float32 (T, D)."""
         chunks = []
-        for rows in self._describe(self._frames(source), []):
-            chunks.append(rows[:, : self.head.in_channels].cpu().numpy().copy())
-            progress(len(rows))
+        with closing(self._described([self._frames(source)])) as described:
+            batches, _ = next(described)
+            for rows in batches:
+                chunks.append(rows[:, : self.head.in_channels].cpu().numpy().copy())
+                progress(len(rows))
         return np.concatenate(chunks)
 
     def stream(self, prior: bool = False) -> "PhaseStream":
@@ -144,19 +183,28 @@ class PhasePredictor:
         return PhaseStream(self, prior)
 
     def _frames(self, source: Source) -> Iterator[np.ndarray | None]:
-        return _as_recording(source).steps(self.fps, self.view.source_size)
+        yield from _as_recording(source).steps(self.fps, self.view.source_size)
 
-    def _describe(
-        self, frames: Iterable[np.ndarray | None], missing: list[bool]
-    ) -> Iterator[Tensor]:
-        """Yield the encoder's rows in batches, and note in `missing` which steps had no picture."""
+    def _described(
+        self, recordings: Iterable[Iterable[np.ndarray | None]]
+    ) -> Generator[tuple[Iterator[Tensor], list[bool]], None, None]:
+        """Yield each one's rows in batches, and the list that notes its steps without a picture."""
+        missing: deque[list[bool]] = deque()
 
-        def pixels() -> Iterator[np.ndarray]:
+        def pixels(frames: Iterable[np.ndarray | None], flags: list[bool]) -> Iterator[np.ndarray]:
             for picture in map(self.view.follow(), frames):
-                missing.append(picture.missing)
+                flags.append(picture.missing)
                 yield picture.pixels
 
-        return in_batches(self.encoder.describe, pixels(), self.device.type == "cpu")
+        def sequences() -> Iterator[Iterator[np.ndarray]]:
+            for frames in recordings:
+                missing.append([])
+                yield pixels(frames, missing[-1])
+
+        on_cpu = self.device.type == "cpu"
+        with closing(each_in_batches(self.encoder.describe, sequences(), on_cpu)) as outputs:
+            for batches in outputs:
+                yield batches, missing.popleft()
 
 
 class PhaseStream:

@@ -3,15 +3,19 @@
 import copy
 from collections.abc import Mapping
 from contextlib import AbstractContextManager, nullcontext
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import torch
 from mmaction.registry import MODELS
-from mmcv.cnn import fuse_conv_bn
 from torch import Tensor, nn
 
+from mmreswvl.models.cpu_layers import quicker_layers
 from mmreswvl.models.encoders import adapter_for
+from mmreswvl.models.folding import folded_layers
+from mmreswvl.models.int8_layers import Int8Weights, int8_layers
+from mmreswvl.models.int8_weights import round_network
+from mmreswvl.models.rewiring import with_layers
 from mmreswvl.models.weights import weights_digest
 from mmreswvl.video import FRAME_SIZE
 
@@ -114,26 +118,30 @@ class FrameEncoder(nn.Module):
         return self.encode(ramp.to(torch.uint8).view(1, FRAME_SIZE, FRAME_SIZE, 3))[0]
 
     def folded(self) -> "FrameEncoder":
-        """Return a faster equal, with batch norm folded into the convolutions where that is exact.
+        """Return a faster equal, with batch norm folded into the convolutions where it can be."""
+        images = self._normalise(torch.zeros(1, FRAME_SIZE, FRAME_SIZE, 3, dtype=torch.uint8))
+        layers = folded_layers(self, partial(self.adapter.embed, self.backbone), images)
+        return with_layers(self, layers)
 
-        mmcv folds by the order of the layers alone, which misleads it on some backbones. Call
-        this on a CPU, since a GPU's convolutions are too coarse for the comparison.
-        """
-        if not any(isinstance(module, nn.BatchNorm2d) for module in self.modules()):
-            return self
-        expected = self.probe()
-        try:
-            folded = fuse_conv_bn(copy.deepcopy(self)).requires_grad_(False)
-            error = (folded.probe() - expected).norm()
-        except RuntimeError:
-            return self
-        return folded if error <= 1e-3 * expected.norm() else self
+    def int8_weights(self, frames: Tensor) -> Int8Weights:
+        """What `served` needs for int8, from typical frames; nothing for convolutional encoders."""
+        return round_network(self, self.encode, frames)
 
-    def reduced(self, precision: torch.dtype) -> "FrameEncoder":
-        """Return a copy that computes in float16 or bfloat16. Its features differ a little."""
-        encoder = copy.deepcopy(self)
-        encoder.precision = precision
+    def served(
+        self,
+        device: str | torch.device,
+        precision: str = "float32",
+        rounded: Int8Weights | None = None,
+    ) -> "FrameEncoder":
+        """Return the quickest copy for that device. Below float32, its features differ a little."""
+        encoder = self.folded()
+        if precision == "int8":
+            return with_layers(encoder, int8_layers(encoder, rounded or {}))
+        if precision == "float32" and torch.device(device).type == "cpu":
+            return with_layers(encoder, quicker_layers(encoder))
+        encoder = copy.deepcopy(encoder).to(device)
+        encoder.precision = getattr(torch, precision)
         for module in encoder.modules():
             if isinstance(module, nn.Conv2d):  # Autocast would convert them for every batch.
-                module.to(precision)
+                module.to(encoder.precision)
         return encoder

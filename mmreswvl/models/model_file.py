@@ -14,6 +14,7 @@ from torch import Tensor, nn
 
 from mmreswvl.errors import InputError
 from mmreswvl.files import atomic_write, digest
+from mmreswvl.models.int8_layers import Int8Weights
 from mmreswvl.models.temporal_head import TemporalHead
 from mmreswvl.models.temporal_recognizer import TemporalPhaseRecognizer
 from mmreswvl.models.weights import load_strictly, read_checkpoint, weights_digest
@@ -43,6 +44,8 @@ class ModelFile:
     readout: dict[str, Any] = field(default_factory=dict)
     familiarity: dict[str, Any] | None = None
     card: dict[str, Any] = field(default_factory=dict)
+    int8_weights: Int8Weights = field(default_factory=dict)
+    precision_trials: dict[str, list[int]] = field(default_factory=dict)
 
     @property
     def view(self) -> View:
@@ -69,6 +72,7 @@ class ModelFile:
             )
         if version == 1:
             content = _from_format_1(content)
+        content = {"int8_weights": {}, "precision_trials": {}, **content}  # These are optional.
         if missing := [field.name for field in fields(cls) if field.name not in content]:
             raise InputError(f"{path} is incomplete: it lacks {', '.join(missing)}")
         return cls(**{field.name: content[field.name] for field in fields(cls)})

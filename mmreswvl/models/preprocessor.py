@@ -40,6 +40,6 @@ class FramePreprocessor(BaseDataPreprocessor):
         if not isinstance(clips, Tensor):
             clips = torch.stack(clips)
         if clips.ndim == 3:  # Cached tokens (N, L, C), which are past all preprocessing.
-            return {**data, "inputs": clips.to(self.mean.device).float()}
+            return {**data, "inputs": clips.to(self.mean.device, non_blocking=True).float()}
         images = self.normalise(clips.flatten(0, 1))
         return {**data, "inputs": images.unflatten(0, clips.shape[:2])}

@@ -115,7 +115,7 @@ def _work(connection: Connection, model: Path, options: ModelOptions) -> None:
                 if predictor is None:
                     if options.prepare:
                         options.prepare()
-                    predictor = PhasePredictor.from_checkpoint(model, options.device)
+                    predictor = PhasePredictor.from_checkpoint(model, options.device).quickest()
                 done, steps = 0, predictor.view.count_steps(recording)
                 timeline = predictor.predict(recording, offline=True, progress=report)
                 connection.send(suggest(timeline))

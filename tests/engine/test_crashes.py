@@ -22,7 +22,7 @@ def test_a_run_killed_in_every_step_ends_like_an_unbroken_one(trained, project):
     assert same_weights(project.model, trained.model)
     assert project.scores() == trained.scores()
     assert "Epoch(train)" not in last and not list(project.folder.rglob("*.partial"))
-    assert output.count("Extracted ") == 7 and "Extracted " not in last
+    assert output.count("Extracted ") == 4 and "Extracted " not in last
     assert (output + last).count("Encoded ") == 7 + 1  # The one whose file was cut off.
     assert output.count("Epoch(train) [1]") == 2  # Once in each stage.
 
@@ -32,7 +32,7 @@ def test_two_runs_share_one_cache_at_once(trained, project):
     runs = [start_training(project, log, work_dir=log.with_suffix("")) for log in logs]
     assert [finish(run) for run in runs] == [0, 0]
     output = project.logged()
-    assert output.count("Extracted ") == output.count("Encoded ") == 7
+    assert (output.count("Extracted "), output.count("Encoded ")) == (4, 7)
     assert all(project.scores(log.with_suffix("")) == trained.scores() for log in logs)
 
 

@@ -26,7 +26,7 @@ def loopback():
 
 def assert_one_process_scores_alike(project):
     output = project.logged()
-    assert output.count("Extracted ") == output.count("Encoded ") == 7
+    assert (output.count("Extracted "), output.count("Encoded ")) == (4, 7)
     assert "2 x cpu" in output and "Epoch(train) [1][2/2]" in output  # 3 batches alone.
     alone = project.folder / "alone"
     assert project.test(project.model, f"cache_dir={alone}/cache", work_dir=alone) == 0

@@ -14,7 +14,11 @@ from mmaction.apis import inference_recognizer, init_recognizer
 
 from mmreswvl import PhasePredictor, sample_frames
 from mmreswvl.cli import main
+from mmreswvl.datasets.video_transforms import LoadFeatures
+from mmreswvl.engine import precision_trial
+from mmreswvl.inference import precisions
 from mmreswvl.models import FrameEncoder
+from mmreswvl.models.int8_layers import Int8Linear, can_run_int8
 from mmreswvl.models.model_file import ModelFile
 from mmreswvl.video import shrink
 from tests.runs import PHASES, TINY_VIT, frame_phases, new_in_logs, same_weights, without_ornaments
@@ -235,6 +239,76 @@ def test_the_token_cache_is_bounded(study, tmp_path):
     options += ["stage1.token_cache.max_frames=25", "train_cfg.max_epochs=1", "reversed_head=False"]
     assert study.run("train", "--work-dir", tmp_path / "run", options=options) == 0
     assert 12 < sum(len(np.load(path)) for path in tmp_path.glob("cache/tokens/*/*.npy")) <= 25 + 3
+
+
+def test_long_videos_train_on_a_sample_that_keeps_each_phases_own_pictures(
+    study, tmp_path, monkeypatch
+):
+    options = ["folds=None", "splits.train=[1,2]", "splits.val=[3]", "reversed_head=False"]
+    options += ["stage1.token_cache.frames_per_video=5", "stage1.train_dataloader.batch_size=1"]
+    given, load = {}, LoadFeatures.transform
+
+    def noted(self, results):
+        given[results["video_id"]] = (loaded := load(self, results))["video"]
+        return loaded
+
+    monkeypatch.setattr(LoadFeatures, "transform", noted)
+    assert study.run("train", "--work-dir", tmp_path, "--seed", 0, options=options) == 0
+    assert torch.load(tmp_path / "stage1/last.pth")["meta"]["iter"] == 2 * (2 * 5)
+
+    predictor = PhasePredictor.from_checkpoint(tmp_path / "model.pth")
+    for number, hold in ((1, 4), (3, 1)):  # Validation keeps every frame.
+        every = predictor.features(study.folder / "videos" / f"video0{number}.mp4")
+        rows, labels = given[f"video0{number}"], true_labels(number)
+        assert len(np.unique(rows, axis=0)) == len(labels[::hold])
+        shown = labels[np.linalg.norm(rows[:, None] - every, axis=2).argmin(1)]
+        has_a_sample = np.isin(labels, labels[::hold])
+        assert np.array_equal(shown[has_a_sample], labels[has_a_sample])
+
+
+@pytest.mark.skipif(not can_run_int8(), reason="int8 is for x86 CPUs")
+@pytest.mark.parametrize("is_sound", [True, False])
+def test_int8_is_the_default_only_where_it_kept_the_held_out_phases(
+    study, tmp_path, monkeypatch, capsys, is_sound
+):
+    for module in (precisions, precision_trial):
+        monkeypatch.setattr(module, "MIN_STEPS", 50)
+    monkeypatch.setattr(precisions, "has_fast_bfloat16", lambda: False)
+    # Its rounding could tip a close call, so here it differs by next to nothing, or by all.
+    factor = 1 + 1e-3 if is_sound else -20
+    monkeypatch.setattr(Int8Linear, "__init__", _keep_layer)
+    monkeypatch.setattr(Int8Linear, "forward", lambda self, x: factor * self.exact(x))
+    run = shutil.copytree(study.model.parent, tmp_path / "run")
+    assert study.run("train", "--work-dir", run, options=[f"cache_dir={tmp_path / 'cache'}"]) == 0
+
+    agreed, steps = ModelFile.load(run / "model.pth").precision_trials["int8"]
+    everything = sum(len(true_labels(number)) for number in (1, 2, 3, 4))
+    assert (agreed == steps == everything) if is_sound else (agreed < steps < everything)
+    capsys.readouterr()
+    assert main(["info", str(run / "model.pth")]) == 0
+    assert f"int8 {'by default' if is_sound else 'only if asked'}" in capsys.readouterr().out
+
+    def table(precision):
+        paths = [run / "model.pth", study.folder / "videos/video01.mp4", "--out", tmp_path / "out"]
+        assert main(["predict", *map(str, paths), *precision]) == 0
+        return (tmp_path / "out/video01/seconds.csv").read_text()
+
+    exact, quick = table(["--precision", "float32"]), table(["--precision", "int8"])
+    assert "int8 agrees with float32 on" in capsys.readouterr().out
+    assert exact != quick and table([]) == (quick if is_sound else exact)
+
+
+def _keep_layer(self, layer, **rounded):
+    torch.nn.Module.__init__(self)
+    self.exact = layer
+
+
+@pytest.mark.skipif(not can_run_int8(), reason="int8 is for x86 CPUs")
+def test_a_stored_model_runs_in_int8_and_too_little_video_makes_it_no_default(study):
+    exact, video = PhasePredictor.from_checkpoint(study.model), study.folder / "videos/video02.mp4"
+    difference = exact.reduced("int8").features(video) - (features := exact.features(video))
+    assert 0 < np.linalg.norm(difference) < 0.02 * np.linalg.norm(features)
+    assert exact.quickest() is exact
 
 
 def test_features_go_out_and_anyones_come_in(study, tmp_path, capsys):

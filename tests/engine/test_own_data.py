@@ -34,7 +34,7 @@ def test_init_then_train_with_gaps_and_excluded_seconds(project):
     predicted = (project.folder / "study/run/predictions" / f"{name}.csv").read_text("utf-8")
     assert len(predicted.splitlines()) == 1 + len(frame_phases(int(name[5]))[::25])
     excluded = list((project.folder / "study" / "cache").rglob("img_00006.jpg"))
-    assert len(excluded) == 3 and not any(np.any(Image.open(path)) for path in excluded)
+    assert len(excluded) == 2 and not any(np.any(Image.open(path)) for path in excluded)
     assert main(["predict", "study/run/model.pth", "recordings", "--out", "results"]) == 0
 
 

@@ -11,6 +11,7 @@ from mmengine import Config
 
 from mmreswvl.cli import main
 from mmreswvl.engine.plan import plan
+from mmreswvl.video import Recording
 from tests.runs import ROOT, Project, frame_phases, same_weights, write_dataset, write_video
 
 STAGE1 = str(ROOT / "configs" / "stage1" / "reswvl_o_cholec80_stage1.py")
@@ -211,3 +212,18 @@ def test_the_demo_runs_says_that_it_is_synthetic_and_can_be_repeated(project, ca
     assert project.scores(work_dir)["videos"] == ["video06", "video07"]
     monkeypatch.setattr("mmreswvl.cli.demo.OPERATIONS", 1)  # The others are there.
     assert main([*command, "stage1=None"]) == 0
+
+
+def test_no_video_is_decoded_twice_and_no_test_frame_is_stored(project, monkeypatch):
+    decoded, steps = [], Recording.steps
+
+    def noted(recording, *arguments):
+        decoded.append(recording.name)
+        return steps(recording, *arguments)
+
+    monkeypatch.setattr(Recording, "steps", noted)
+    options = ["stage1=None", "train_cfg.max_epochs=1", "field_of_view.blank=[[0,0,0.1,0.1]]"]
+    assert project.train(*options) == 0
+    assert project.test(project.model, *options) == 0
+    assert sorted(decoded) == [f"video0{number}" for number in range(1, 8)]
+    assert len(list(project.folder.glob("cache/frames/*/img_00001.jpg"))) == 4

@@ -45,7 +45,7 @@ def test_a_later_exclusion_empties_every_cache_even_if_the_run_is_refused(projec
     assert study("cache_dir=work_dirs/cache", command=("prepare", "study/config.py")) == 0
     legacy = project.folder / "study/cache/frames" / ("0" * 20)
     shutil.copytree(faces_in(project.folder)[0].parent, legacy, ignore=lambda *_: ["manifest.json"])
-    assert len(faces_in(project.folder)) == 3 * 4 + 1 and list(project.folder.rglob("*.npy"))
+    assert len(faces_in(project.folder)) == 3 + 3 + 4 + 1 and list(project.folder.rglob("*.npy"))
     Path("videos").rename("moved")
 
     hidden = ["dataset.annotations.exclude=[face]", "data_root=moved", "splits.train=[c1]"]
@@ -98,7 +98,7 @@ def test_only_its_owner_can_read_a_cache(trained):
 
 def test_damaged_cache_entries_are_rebuilt(trained, project):
     shutil.copytree(trained.folder / "cache", cache := project.folder / "cache")
-    entries = sorted(path for path in cache.glob("frames/*") if path.is_dir())
+    entries = sorted(path.parent for path in cache.glob("frames/*/img_00001.jpg"))
     (entries[0] / "img_00003.jpg").unlink()
     (entries[1] / "img_00003.jpg").write_bytes(b"")
     (image := entries[2] / "img_00003.jpg").write_bytes(bytes(image.stat().st_size))

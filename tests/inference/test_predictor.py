@@ -16,6 +16,7 @@ import torch
 from mmreswvl import PhasePredictor, sample_frames
 from mmreswvl.cli import main
 from mmreswvl.errors import InputError
+from mmreswvl.inference import precisions
 from mmreswvl.models.model_file import ModelFile
 from mmreswvl.video import shrink
 from tests.runs import CONFIG, PHASES, ROOT, Project
@@ -171,7 +172,10 @@ def test_a_cut_off_foreign_or_newer_file_is_named(trained, tmp_path):
             PhasePredictor.from_checkpoint(path)
 
 
-def test_a_reduced_precision_prints_its_true_agreement(trained, video, tmp_path, capsys):
+def test_a_reduced_precision_prints_its_true_agreement(
+    trained, video, tmp_path, capsys, monkeypatch
+):
+    monkeypatch.setattr(precisions, "has_fast_bfloat16", lambda: True)
     for name in ("float32", "bfloat16"):
         command = ["predict", str(trained.model), str(video), "--out", str(tmp_path / name)]
         assert main([*command, "--precision", name]) == 0
@@ -179,6 +183,13 @@ def test_a_reduced_precision_prints_its_true_agreement(trained, video, tmp_path,
     assert exact.read_text() != reduced.read_text()
     share = 100 * np.mean(np.equal(column(exact, "phase"), column(reduced, "phase")))
     assert f"on {share:.1f} % of the first 70 s" in capsys.readouterr().out
+
+    monkeypatch.setattr(precisions, "has_fast_bfloat16", lambda: False)
+    assert main([*command, "--precision", "bfloat16"]) == 0
+    assert exact.read_text() == reduced.read_text()
+    assert "quicker in float32" in capsys.readouterr().err
+    assert main([*command, "--precision", "int8"]) == 1
+    assert "int8" in capsys.readouterr().err
 
 
 def test_int8_prints_its_true_agreement(trained, video, tmp_path, capsys):

@@ -9,7 +9,7 @@ from mmengine.optim import OptimWrapper
 from mmengine.runner import load_checkpoint
 
 from mmreswvl.errors import InputError
-from mmreswvl.models import CLIPImageEncoder, CLIPPromptHead, FrameEncoder
+from mmreswvl.models import CLIPImageEncoder, CLIPPromptHead
 from tests.runs import TINY_CLIP
 
 PREPROCESSOR = {"type": "FramePreprocessor", "mean": [120] * 3, "std": [60] * 3, "size": 64}
@@ -124,19 +124,3 @@ def test_mmengines_loader_cannot_leave_random_weights(tiny_clip, tmp_path):
     torch.save(recognizer(tiny_clip, prompt="independent").state_dict(), tmp_path / "other.pth")
     with pytest.raises(InputError, match="another shape"):
         load_checkpoint(recognizer(tiny_clip), str(tmp_path / "other.pth"))
-
-
-@pytest.mark.parametrize(
-    ("name", "folds"),
-    [("CLIPImageEncoder", True), ("timm.resnet18", True), ("timm.mobilenetv3_small_050", False)],
-)
-def test_folding_batch_norm_never_changes_features(tiny_clip, name, folds):
-    encoder = FrameEncoder({"type": name, **(tiny_clip if "CLIP" in name else {})}, PREPROCESSOR)
-    for module in encoder.modules():
-        if isinstance(module, torch.nn.BatchNorm2d):
-            module.weight.uniform_(0.5, 1.5)
-            module.bias.normal_(0, 0.2)
-    frames = torch.randint(0, 256, (2, 256, 256, 3), dtype=torch.uint8)
-    folded = encoder.train().folded()
-    torch.testing.assert_close(folded.encode(frames), encoder.encode(frames), atol=1e-4, rtol=1e-3)
-    assert any(isinstance(module, torch.nn.BatchNorm2d) for module in folded.modules()) != folds

@@ -56,13 +56,13 @@ def test_a_second_call_replaces_only_what_nobody_changed(tmp_path, out, capsys):
 
 def test_a_file_saved_while_the_model_is_busy_stays(tmp_path, out, monkeypatch):
     file = video(tmp_path / "a.mp4")
-    folder, predict = write_case(out, file, (1, 2, 1)), PhasePredictor.predict
+    folder, predict = write_case(out, file, (1, 2, 1)), PhasePredictor.predict_each
 
     def slowly(*arguments):
         edit(folder, "Work,0,4")
         return predict(*arguments)
 
-    monkeypatch.setattr(PhasePredictor, "predict", slowly)
+    monkeypatch.setattr(PhasePredictor, "predict_each", slowly)
     assert run("predict", file, "--out", out) == 0
     assert durations(out)["a"]["Work"] == "4"
 
