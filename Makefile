@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: demo test lint test-install benchmark
+.PHONY: demo test lint test-gpu test-install benchmark
 
 demo: $(INSTALLED)
 	$(BIN)/mmreswvl demo --recipe dinov2 --work-dir work_dirs/demo_dinov2
@@ -10,6 +10,9 @@ demo: $(INSTALLED)
 
 test: $(INSTALLED)
 	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -n auto --maxprocesses 4 --dist loadfile
+
+test-gpu: $(INSTALLED)
+	MMRESWVL_GPU=1 $(BIN)/python -m pytest
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

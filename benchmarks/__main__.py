@@ -9,14 +9,22 @@ import tempfile
 from importlib import import_module
 from pathlib import Path
 
-PARTS = ("prepare", "training", "scale", "inference", "streaming", "scoring")
+from benchmarks.harness import ALLOCATOR
+
+PARTS = (
+    *("study", "predict", "prepare", "features", "training"),
+    *("scale", "streaming", "scoring", "readers", "review"),
+)
 
 
 def figure(row: dict, who: str) -> str:
-    if f"{who}_s" not in row:
+    if (seconds := row.get(f"{who}_s")) is None:
         return ""
-    memory = f", {row[f'{who}_mb']:.0f} MB" if f"{who}_mb" in row else ""
-    return f"{row[f'{who}_s']:.3g} s{memory}"
+    if seconds < 0.1:
+        time = f"{1000 * seconds:.3g} ms"
+    else:
+        time = f"{seconds:.3g} s" if seconds < 600 else f"{seconds / 60:.1f} min"
+    return f"{time}, {row[f'{who}_mb']:.0f} MB" if f"{who}_mb" in row else time
 
 
 def main() -> None:
@@ -25,22 +33,15 @@ def main() -> None:
     parts = parser.parse_args().parts or PARTS
     if "MMRESWVL_DATA" not in os.environ or set(parts) - set(PARTS):
         parser.error(f"set MMRESWVL_DATA to the folder of real samples; the parts are {PARTS}")
-    print("| Work | Ours | Rival | Its time | Ratio | Goal | Note |\n" + "|---" * 7 + "|")
-    for part in parts:
-        with tempfile.TemporaryDirectory() as scratch:
-            for row in import_module(f"benchmarks.{part}").measure(Path(scratch)):
-                verdict = ["", ""]
-                if "rival_s" in row:
-                    ratio = float(row["rival_s"] / row["ours_s"])
-                    verdict = [
-                        f"{ratio:.2f}",
-                        f"{row['goal']:g}" + ", missed" * (ratio < row["goal"]),
-                    ]
+    os.environ.update(ALLOCATOR)  # For every process that is timed.
+    print("| Work | Ours | Rival | Its time | Ratio | Note |\n" + "|---" * 6 + "|")
+    with tempfile.TemporaryDirectory() as scratch:
+        for part in parts:
+            (folder := Path(scratch, part)).mkdir()
+            for row in import_module(f"benchmarks.{part}").measure(folder):
+                ratio = f"{row['rival_s'] / row['ours_s']:.2f}" if "rival_s" in row else ""
                 sides = [figure(row, "ours"), row.get("rival", ""), figure(row, "rival")]
-                print(
-                    "| " + " | ".join([row["work"], *sides, *verdict, row["note"]]) + " |",
-                    flush=True,
-                )
+                print("| " + " | ".join([row["work"], *sides, ratio, row["note"]]), "|", flush=True)
 
 
 if __name__ == "__main__":

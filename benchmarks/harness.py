@@ -4,7 +4,6 @@ import os
 import re
 import subprocess
 import sys
-import tempfile
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
@@ -40,22 +39,23 @@ def isolated(function: Callable[..., Any], *arguments: object) -> tuple[Any, flo
 
 def command(arguments: Sequence[object]) -> tuple[float, float]:
     """Run `python ARGUMENTS` from start to exit; return its seconds and its peak memory in MB."""
-    argv = [sys.executable, *map(str, arguments)]
-    with tempfile.TemporaryFile("w+") as output:
-        start = time.perf_counter()
-        process = subprocess.Popen(argv, stdout=output, stderr=output, env=os.environ | ALLOCATOR)
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - start
-        if status:
-            output.seek(0)
-            raise RuntimeError(f"{argv} failed:\n{output.read()[-3000:]}")
-    return seconds, usage.ru_maxrss / 1024
+    argv = [sys.executable, "-m", "benchmarks.stopwatch", sys.executable, *map(str, arguments)]
+    done = subprocess.run(argv, capture_output=True, text=True, env=os.environ | ALLOCATOR)
+    if done.returncode:
+        raise RuntimeError(f"{argv} failed:\n{done.stderr[-3000:]}")
+    seconds, memory = map(float, done.stdout.split())
+    return seconds, memory
 
 
 def row(work: str, ours: tuple, rival: str, theirs: tuple, note: str = "") -> dict:
     """Make a table row from two pairs of seconds and MB."""
     figures = zip(("ours_s", "ours_mb", "rival_s", "rival_mb"), (*ours, *theirs), strict=True)
     return {"work": work, "rival": rival, "note": note, **dict(figures)}
+
+
+def alone(work: str, ours: tuple, note: str = "") -> dict:
+    """Make a row that has no rival."""
+    return {"work": work, "ours_s": ours[0], "ours_mb": ours[1], "note": note}
 
 
 def _quietly(function: Callable[..., Any], *arguments: object) -> tuple[Any, float]:

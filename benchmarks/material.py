@@ -4,6 +4,7 @@ import json
 import time
 from collections import defaultdict
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 import av
@@ -11,6 +12,7 @@ import numpy as np
 from mmengine.hooks import Hook
 from mmengine.registry import HOOKS
 
+from benchmarks.harness import clip, isolated
 from mmreswvl.annotations import BENCHMARKS
 from mmreswvl.cli import main
 
@@ -20,21 +22,6 @@ SMALL_CLIP = {
     "vision_cfg": {"image_size": 32, "layers": [1, 1, 1, 1], "width": 8},
     "text_cfg": {"context_length": 77, "vocab_size": 49408, "width": 32, "heads": 2, "layers": 1},
 }
-
-
-def repeat_clip(clip: Path, path: Path, times: int) -> Path:
-    """Write a real clip several times over, without encoding it again."""
-    with av.open(str(clip)) as source, av.open(str(path), "w") as video:
-        stream = video.add_stream_from_template(source.streams.video[0])
-        length = source.streams.video[0].duration
-        for turn in range(times):
-            source.seek(0)
-            for packet in source.demux(video=0):
-                if packet.dts is not None:
-                    packet.pts, packet.dts = packet.pts + turn * length, packet.dts + turn * length
-                    packet.stream = stream
-                    video.mux(packet)
-    return path
 
 
 def blank_video(path: Path, seconds: int) -> Path:
@@ -104,9 +91,14 @@ def clocked_train(
     return dict(began)
 
 
-def quick_model(folder: Path, clip: Path) -> Path:
+def frozen_model(folder: Path, *options: str) -> Path:
     """Train a model for one epoch on a frozen encoder; speed does not depend on what it knows."""
-    data = as_cholec80(clip, folder / "data", train=1)
-    arguments = ["--cfg-options", *data, "stage1=None", "train_cfg.max_epochs=1"]
-    clocked_train("reswvl_o_cholec80", folder / "run", arguments)
+    data = as_cholec80(clip("cholec_a.mp4"), folder / "data", train=1)
+    arguments = ["--cfg-options", *data, "stage1=None", "train_cfg.max_epochs=1", *options]
+    isolated(clocked_train, "reswvl_o_cholec80", folder / "run", arguments)
     return folder / "run" / "model.pth"
+
+
+@cache
+def rn50_model(shared: Path) -> Path:
+    return frozen_model(shared / "rn50")

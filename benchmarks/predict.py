@@ -1,0 +1,50 @@
+"""`predict` as a whole command, beside a decoder and the same encoder in float32."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks import material, plain_predict, study
+from benchmarks.harness import alone, clip, command, isolated, row
+from benchmarks.recordings import long_recording
+from mmreswvl import PhasePredictor
+
+SECONDS, EXCERPT_S, CASES = 1200, 32, 10
+
+
+def default_precision(model: Path) -> str:
+    return PhasePredictor.from_checkpoint(model).quickest().precision
+
+
+def ours(model: Path, videos: Path, *flags: str) -> tuple[float, float]:
+    return command(["-m", "mmreswvl", "predict", model, videos, "--out", f"{videos}.out", *flags])
+
+
+def compare(title: str, model: Path, library: str, source: Path, scratch: Path) -> Iterator[dict]:
+    excerpt = long_recording(source, scratch / "excerpt.mp4", EXCERPT_S)
+    way, _ = isolated(plain_predict.best_way, library, str(excerpt))
+    video = long_recording(source, scratch / f"{library}_{source.stem}.mp4", SECONDS)
+    theirs = command(["-m", "benchmarks.plain_predict", library, video, way])
+    assert abs(len(np.load(f"{video}.npy")) - SECONDS) <= 1
+
+    precision, _ = isolated(default_precision, model)
+    work, rival = f"`predict`, 20 minutes, {title}", f"{library}, {way}"
+    yield row(work, ours(model, video), rival, theirs, f"its default precision, {precision}")
+    if precision != "float32":
+        exact = ours(model, video, "--precision", "float32")
+        yield row(f"{work}, `--precision float32`", exact, rival, theirs)
+
+
+def measure(scratch: Path) -> Iterator[dict]:
+    dinov2, _ = study.sample_model(scratch.parent)
+    rn50 = material.rn50_model(scratch.parent)
+    small, large = clip("cholec_b.mp4"), clip("autolaparo_1080p.mp4")
+    yield from compare("480p, `dinov2`", dinov2, "timm", small, scratch)
+    yield from compare("480p, RN50", rn50, "open_clip", small, scratch)
+    yield from compare("1080p, RN50", rn50, "open_clip", large, scratch)
+
+    (folder := scratch / "cases").mkdir()
+    for number in range(CASES):
+        long_recording(small, folder / f"case{number}.mp4", SECONDS / CASES)
+    yield alone(f"`predict`, the same 20 minutes as {CASES} cases, 480p, RN50", ours(rn50, folder))
