@@ -6,6 +6,7 @@ MMRESWVL_DATA=DIR python -m benchmarks [PART ...]
 import argparse
 import os
 import tempfile
+import traceback
 from importlib import import_module
 from pathlib import Path
 
@@ -27,6 +28,12 @@ def figure(row: dict, who: str) -> str:
     return f"{time}, {row[f'{who}_mb']:.0f} MB" if f"{who}_mb" in row else time
 
 
+def as_markdown(row: dict) -> str:
+    ratio = f"{row['rival_s'] / row['ours_s']:.2f}" if "rival_s" in row else ""
+    sides = [figure(row, "ours"), row.get("rival", ""), figure(row, "rival")]
+    return f"| {' | '.join([row['work'], *sides, ratio, row['note']])} |"
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)}")
@@ -35,13 +42,18 @@ def main() -> None:
         parser.error(f"set MMRESWVL_DATA to the folder of real samples; the parts are {PARTS}")
     os.environ.update(ALLOCATOR)  # For every process that is timed.
     print("| Work | Ours | Rival | Its time | Ratio | Note |\n" + "|---" * 6 + "|")
+    failed = []
     with tempfile.TemporaryDirectory() as scratch:
         for part in parts:
             (folder := Path(scratch, part)).mkdir()
-            for row in import_module(f"benchmarks.{part}").measure(folder):
-                ratio = f"{row['rival_s'] / row['ours_s']:.2f}" if "rival_s" in row else ""
-                sides = [figure(row, "ours"), row.get("rival", ""), figure(row, "rival")]
-                print("| " + " | ".join([row["work"], *sides, ratio, row["note"]]), "|", flush=True)
+            try:
+                for row in import_module(f"benchmarks.{part}").measure(folder):
+                    print(as_markdown(row), flush=True)
+            except Exception:  # The other parts are still worth having.
+                traceback.print_exc()
+                failed.append(part)
+    if failed:
+        raise SystemExit(f"These parts failed: {', '.join(failed)}")
 
 
 if __name__ == "__main__":

@@ -52,7 +52,7 @@ def judge(
 def conclude(sentences: Iterable[str], places: Mapping[str, Path], command: Sequence[str]) -> None:
     """Print the sentences, where the results are, and what to run next."""
     lines = ["", *map(_wrapped, sentences), ""]
-    lines += [f"{name + ':':<8}{path}" for name, path in places.items()]
+    lines += [f"{name + ':':<8}{as_argument(path)}" for name, path in places.items()]
     if command:
         lines.append(f"{'Next:':<8}{shlex.join(['mmreswvl', *command])}")
     logger.info("%s", "\n".join(lines))
@@ -79,7 +79,9 @@ def _wrapped(sentence: str) -> str:
 
 
 def as_argument(path: Path | str) -> str:
-    """A path that no command takes for a flag."""
+    """A path from the current folder if it lies within, which no command takes for a flag."""
+    if Path(path).is_relative_to(Path.cwd()):
+        path = Path(path).relative_to(Path.cwd())
     return f"./{path}" if str(path).startswith("-") else str(path)
 
 
