@@ -9,12 +9,19 @@ from benchmarks import material, plain_predict, study
 from benchmarks.harness import alone, clip, command, isolated, row
 from benchmarks.recordings import long_recording
 from mmreswvl import PhasePredictor
+from mmreswvl.inference.precisions import quick_precisions
 
 SECONDS, EXCERPT_S, CASES = 1200, 32, 10
 
 
-def default_precision(model: Path) -> str:
-    return PhasePredictor.from_checkpoint(model).quickest().precision
+def precisions_of(model: Path) -> tuple[str, dict[str, str]]:
+    """A model's default precision, and a note for each that is worth timing."""
+    predictor = PhasePredictor.from_checkpoint(model)
+    notes = {"float32": ""}
+    for precision, (agreed, steps) in predictor.trials.items():
+        if precision in quick_precisions(predictor.device.type):
+            notes[precision] = f"float32's phase on {agreed} of {steps} held-out steps"
+    return predictor.quickest().precision, notes
 
 
 def ours(model: Path, videos: Path, *flags: str) -> tuple[float, float]:
@@ -28,12 +35,13 @@ def compare(title: str, model: Path, library: str, source: Path, scratch: Path) 
     theirs = command(["-m", "benchmarks.plain_predict", library, video, way])
     assert abs(len(np.load(f"{video}.npy")) - SECONDS) <= 1
 
-    precision, _ = isolated(default_precision, model)
+    (default, notes), _ = isolated(precisions_of, model)
     work, rival = f"`predict`, 20 minutes, {title}", f"{library}, {way}"
-    yield row(work, ours(model, video), rival, theirs, f"its default precision, {precision}")
-    if precision != "float32":
-        exact = ours(model, video, "--precision", "float32")
-        yield row(f"{work}, `--precision float32`", exact, rival, theirs)
+    note = "; ".join(filter(None, [f"by default in {default}", notes.pop(default)]))
+    yield row(work, ours(model, video), rival, theirs, note)
+    for precision, note in notes.items():
+        named = ours(model, video, "--precision", precision)
+        yield row(f"{work}, `--precision {precision}`", named, rival, theirs, note)
 
 
 def measure(scratch: Path) -> Iterator[dict]:
