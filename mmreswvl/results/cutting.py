@@ -15,7 +15,7 @@ from mmreswvl.errors import InputError
 from mmreswvl.steps import ROUNDING_S
 from mmreswvl.video import Recording
 from mmreswvl.video.player import Player
-from mmreswvl.video.reader import open_file
+from mmreswvl.video.reader import as_fraction, open_file
 from mmreswvl.video.sampling import probe_parts
 
 MAX_FPS, USUAL_FPS = 120, 30  # A file of variable rate may state its clock's rate.
@@ -33,8 +33,9 @@ def cut(
     fps, aspect = Fraction(1), None
     if not recording.is_frame_folder:
         with open_file(recording.parts[0]) as reader:
-            fps = Fraction(reader.stream.guessed_rate or USUAL_FPS)
-            aspect = reader.stream.sample_aspect_ratio
+            fps = as_fraction(reader.stream.guessed_rate or USUAL_FPS)
+            if stated := reader.stream.sample_aspect_ratio:
+                aspect = as_fraction(stated)
         if fps > MAX_FPS:
             fps = Fraction(USUAL_FPS)
     length_s = recording.duration_s()

@@ -1,5 +1,6 @@
 """Opening a video's main stream, with FFmpeg's errors turned into ours."""
 
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from fractions import Fraction
@@ -18,6 +19,11 @@ UNTIMED_FORMATS = {"avi", "h264", "hevc"}
 INDEXED_FORMATS = {"mov", "matroska", "avi"}
 MAX_ERRORS_IN_A_ROW = 100
 _STILLS = Disposition.attached_pic | Disposition.timed_thumbnails
+
+
+def as_fraction(ratio: Any) -> Fraction:
+    """PyAV's ratios are Fractions in some releases, and of its own class in others."""
+    return Fraction(ratio.numerator, ratio.denominator)
 
 
 class VideoFault(Exception):
@@ -43,7 +49,7 @@ class VideoReader:
         if self.codec.name != "h264":
             self.codec.options = {"err_detect": "crccheck+explode"}
         self.file: Path | None = None  # where its bytes can be read again
-        self.tick_s = Fraction(self.stream.time_base)
+        self.tick_s = as_fraction(self.stream.time_base)
         self.usual_ticks = max(1, round(1 / (self.stream.guessed_rate or 25) / self.tick_s))
         self.untimed = self.format in UNTIMED_FORMATS
         # There, a frame is shown when the decoder lets it out, a fixed number of packets late.
@@ -85,6 +91,8 @@ def _prominence(stream: av.VideoStream) -> tuple[bool, int, bool]:
 _ANY_TAGS: dict[str, Any] = (
     {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
 )
+# A file's format is not known until it is open, so every demuxer is offered every option.
+warnings.filterwarnings("ignore", "The demuxer did not use these options", module=__name__)
 
 
 @contextmanager

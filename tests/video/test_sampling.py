@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from fractions import Fraction
 from pathlib import Path
 
@@ -40,6 +42,14 @@ def test_every_codec_and_container_gives_the_pixels_of_a_plain_reading(tmp_path,
 )
 def test_other_containers(tmp_path, name, codec):
     check(write_clip(tmp_path / name, 110, codec=codec), 110, 25)
+
+
+def test_a_sound_file_is_read_without_a_warning(tmp_path):
+    # In a process of its own, since pytest has its own warning filters.
+    code = "import sys, mmreswvl.video as v; print(len(list(v.sample_frames(sys.argv[1]))))"
+    arguments = [sys.executable, "-c", code, write_clip(tmp_path / "a.mp4", 50)]
+    done = subprocess.run(arguments, capture_output=True, text=True)
+    assert (done.stdout, done.stderr) == ("2\n", "")
 
 
 @pytest.mark.parametrize("container", CONTAINERS)
