@@ -10,13 +10,15 @@ import torch
 from mmaction.registry import MODELS
 from torch import Tensor, nn
 
-from mmreswvl.models.cpu_layers import quicker_layers
+from mmreswvl.hardware import vector_instructions
 from mmreswvl.models.encoders import adapter_for
 from mmreswvl.models.folding import folded_layers
 from mmreswvl.models.int8_layers import Int8Weights, int8_layers
 from mmreswvl.models.int8_weights import round_network
+from mmreswvl.models.packed_layers import packed_layers
 from mmreswvl.models.rewiring import with_layers
 from mmreswvl.models.weights import weights_digest
+from mmreswvl.models.winograd import winograd_layers
 from mmreswvl.video import FRAME_SIZE
 
 
@@ -137,10 +139,13 @@ class FrameEncoder(nn.Module):
         encoder = self.folded()
         if precision == "int8":
             return with_layers(encoder, int8_layers(encoder, rounded or {}))
-        if precision == "float32" and torch.device(device).type == "cpu":
-            return with_layers(encoder, quicker_layers(encoder))
-        encoder = copy.deepcopy(encoder).to(device)
         encoder.precision = getattr(torch, precision)
+        instructions = vector_instructions() if torch.device(device).type == "cpu" else None
+        if instructions == "AVX512":
+            return with_layers(encoder, packed_layers(encoder))
+        if instructions == "AVX2" and precision == "float32":
+            return with_layers(encoder, winograd_layers(encoder))
+        encoder = copy.deepcopy(encoder).to(device)
         for module in encoder.modules():
             if isinstance(module, nn.Conv2d):  # Autocast would convert them for every batch.
                 module.to(encoder.precision)

@@ -10,6 +10,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from mmreswvl.hardware import vector_instructions
+from mmreswvl.models.packed_layers import linear
+
 Int8Weights = Mapping[str, Mapping[str, Tensor]]
 """For each linear layer's name, the arguments of its `Int8Linear`."""
 
@@ -18,8 +21,7 @@ _ZERO, _MIXED_CHANNELS = 128, 32
 
 
 def can_run_int8() -> bool:
-    is_x86 = torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
-    return is_x86 and torch.backends.mkldnn.is_available()
+    return vector_instructions() is not None
 
 
 def int8_layers(network: nn.Module, weights: Int8Weights) -> dict[nn.Module, nn.Module]:
@@ -37,7 +39,8 @@ def mixing_matrix(channels: int) -> Tensor:
 
 def mixed(rows: Tensor, matrix: Tensor) -> Tensor:
     """Rotate each group of neighbouring channels of (N, C)."""
-    return (rows.reshape(-1, len(matrix)) @ matrix).view(rows.shape)
+    multiply = linear if vector_instructions() == "AVX512" else nn.functional.linear
+    return multiply(rows.reshape(-1, len(matrix)), matrix).view(rows.shape)
 
 
 class Int8Linear(nn.Module):

@@ -6,15 +6,17 @@ import torch
 from torch import nn
 from torch.testing import assert_close
 
+from mmreswvl.hardware import has_fast_bfloat16, vector_instructions
 from mmreswvl.models import FrameEncoder
-from mmreswvl.models.cpu_layers import LinearAsConv, WinogradConv
 from mmreswvl.models.folding import folded_layers
-from mmreswvl.models.int8_layers import Int8Linear, can_run_int8
+from mmreswvl.models.int8_layers import Int8Linear
 from mmreswvl.models.int8_weights import round_layer
+from mmreswvl.models.packed_layers import PackedConv, PackedLinear
 from mmreswvl.models.rewiring import with_layers
+from mmreswvl.models.winograd import WinogradConv
 from tests.runs import TINY_VIT
 
-needs_int8 = pytest.mark.skipif(not can_run_int8(), reason="int8 is for x86 CPUs")
+needs_x86 = pytest.mark.skipif(not vector_instructions(), reason="is for x86 CPUs")
 VIT = {"type": "timm.vit_small_patch14_dinov2", **TINY_VIT}
 
 
@@ -57,10 +59,47 @@ def test_a_served_encoder_gives_the_same_features(tiny_clip, monkeypatch, name, 
     assert_close(served.encode(frames), expected, atol=1e-4, rtol=1e-3)
     assert count(served, nn.BatchNorm2d) == 0
     assert torch.equal(encoder.encode(frames), expected)
+    assert bool(count(served, PackedConv)) == (vector_instructions() == "AVX512")
     if "resnet" in name:
-        assert bool(count(served, WinogradConv)) == (instructions == "AVX2")
-    if "vit" in name:
-        assert bool(count(served, LinearAsConv)) == (instructions == "AVX512")
+        assert bool(count(served, WinogradConv)) == (vector_instructions() == "AVX2")
+
+
+@needs_x86
+@pytest.mark.parametrize("seed", range(12))
+def test_packed_layers_equal_torchs_as_the_shape_changes(seed):
+    random = np.random.default_rng(seed)
+    groups, inputs, outputs, *geometry = random.integers(1, 4, 7).tolist()
+    conv = nn.Conv2d(groups * inputs, groups * outputs, *geometry, groups, bias=seed % 2)
+    dense = nn.Linear(groups * inputs, outputs, bias=seed % 2)
+    packed_conv, packed_dense = PackedConv(conv), PackedLinear(dense)
+    for batch, height, width in random.integers([1, 7, 7], [5, 20, 20], (3, 3)).tolist():
+        maps = torch.randn(batch, groups * inputs, height, width)
+        assert_close(packed_conv(maps), conv(maps))
+        assert_close(packed_dense(maps.movedim(1, -1)), dense(maps.movedim(1, -1)))
+
+
+@pytest.mark.skipif(
+    vector_instructions() != "AVX512" or not has_fast_bfloat16(), reason="needs AVX-512's bfloat16"
+)
+def test_bfloat16_rounds_neither_the_bias_nor_the_pixels():
+    dense, stem = nn.Linear(1, 1), nn.Conv2d(3, 4, 3)
+    dense.weight.fill_(1)
+    dense.bias.fill_(256.5)  # bfloat16 has no fractions this high.
+    pixels = torch.randn(1, 3, 8, 8)
+    with torch.autocast("cpu", torch.bfloat16):
+        result, maps = PackedLinear(dense)(torch.tensor([[-256.0]])), PackedConv(stem)(pixels)
+    assert (result.dtype, result.item()) == (torch.bfloat16, 0.5)
+    assert_close(maps, stem(pixels))
+
+
+@pytest.mark.parametrize("name", ["CLIPImageEncoder", "timm.mobilenetv3_small_050", VIT["type"]])
+def test_bfloat16_is_close_to_float32_and_leaves_it_alone(tiny_clip, name):
+    backbone = {"type": name, **(tiny_clip if "CLIP" in name else VIT if "vit" in name else {})}
+    encoder, frames = with_trained_norms(FrameEncoder(backbone, {"size": 64})), pictures(2)
+    exact = encoder.encode(frames)
+    rounded = encoder.served("cpu", "bfloat16").encode(frames)
+    assert 0 < (rounded - exact).norm() < 0.03 * exact.norm()
+    assert torch.equal(encoder.encode(frames), exact)
 
 
 class Tangle(nn.Module):
@@ -102,7 +141,7 @@ def test_winograd_equals_a_convolution_at_any_size(seed):
     assert_close(WinogradConv(layer)(maps), layer(maps), atol=5e-5, rtol=0)
 
 
-@needs_int8
+@needs_x86
 @pytest.mark.parametrize("width", [63, 64])
 def test_int8_does_not_overflow_on_the_largest_products(width):
     layer = nn.Linear(width, 16)
@@ -112,7 +151,7 @@ def test_int8_does_not_overflow_on_the_largest_products(width):
     assert_close(quantised(rows), layer(rows), atol=0, rtol=0.02)
 
 
-@needs_int8
+@needs_x86
 def test_int8_is_close_to_float32_and_blind_to_the_other_frames():
     encoder = FrameEncoder(VIT, {"size": 56}, tuned_blocks=1)
     quick, frames = encoder.served("cpu", "int8", encoder.int8_weights(pictures(8))), pictures(4)

@@ -1,4 +1,4 @@
-"""Float32 layers that give torch's own results, to rounding, in less time on a CPU."""
+"""Convolutions that give torch's own results, to rounding, in less time on a CPU with AVX2."""
 
 import math
 from typing import TypeGuard
@@ -29,15 +29,8 @@ _KERNEL = [
 _OUTPUT = [[1, 1, 1, 1, 1, 0], [0, 1, -1, 2, -2, 0], [0, 1, 1, 4, 4, 0], [0, 1, -1, 8, -8, 1]]
 
 
-def quicker_layers(network: nn.Module) -> dict[nn.Module, nn.Module]:
-    """The substitutes that pay on this CPU."""
-    instructions = torch.backends.cpu.get_cpu_capability()
-    layers = list(network.modules())
-    if instructions == "AVX2":
-        return {layer: WinogradConv(layer) for layer in layers if WinogradConv.suits(layer)}
-    if instructions == "AVX512":
-        return {layer: LinearAsConv(layer) for layer in layers if type(layer) is nn.Linear}
-    return {}
+def winograd_layers(network: nn.Module) -> dict[nn.Module, nn.Module]:
+    return {layer: WinogradConv(layer) for layer in network.modules() if WinogradConv.suits(layer)}
 
 
 def _on_both_axes(rows: list) -> Tensor:
@@ -77,16 +70,3 @@ class WinogradConv(nn.Module):
         torch.add(pixels.permute(2, 3, 0, 4, 1, 5), self.bias, out=result)
         result = result.view(count, 4 * rows, 4 * columns, -1)[:, :height, :width]
         return result.permute(0, 3, 1, 2)
-
-
-class LinearAsConv(nn.Module):
-    """A linear layer as a 1x1 convolution: on AMD's CPUs, only torch's convolutions use AVX-512."""
-
-    def __init__(self, layer: nn.Linear) -> None:
-        super().__init__()
-        self.weight, self.bias = layer.weight, layer.bias
-
-    def forward(self, rows: Tensor) -> Tensor:
-        image = rows.reshape(1, 1, -1, rows.shape[-1]).permute(0, 3, 1, 2)
-        result = F.conv2d(image, self.weight[:, :, None, None], self.bias)
-        return result.permute(0, 2, 3, 1).reshape(*rows.shape[:-1], -1)
