@@ -1,18 +1,16 @@
 """The flags that all commands with a config share with MMAction2's scripts."""
 
 import argparse
-import gc
 import os
 import sys
 from collections.abc import Sequence
 from functools import cache
-from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from mmreswvl import chatter, progress
 from mmreswvl.errors import InputError
-from mmreswvl.memory import reuse_freed_memory
+from mmreswvl.memory import import_for_good, reuse_freed_memory
 
 if TYPE_CHECKING:
     from mmengine import Config
@@ -55,11 +53,10 @@ def add_trial_options(parser: argparse.ArgumentParser, work_dir: str) -> None:
 def _load_engine() -> None:
     """Import torch and MMAction2, which takes seconds."""
     with progress.heading("Starting"):
-        import_module("mmreswvl.engine")
+        import_for_good("mmreswvl.engine")
     from mmengine.logging import MMLogger
 
     chatter.divert(MMLogger.get_current_instance())
-    gc.freeze()  # mmengine collects garbage for each dataset, and would search all these modules.
 
 
 def configure(name: str, args: argparse.Namespace, **defaults: Any) -> "Config":

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mmreswvl.errors import InputError
-from mmreswvl.memory import reuse_freed_memory
+from mmreswvl.memory import import_for_good, reuse_freed_memory
 
 if TYPE_CHECKING:
     from mmreswvl.video.discovery import Search
@@ -77,7 +77,7 @@ def search(args: argparse.Namespace) -> "Search":
 
 def prepare_process(args: argparse.Namespace) -> None:
     """Import what the user named, and set the allocator, which is a command's to set."""
-    import_module("mmreswvl.models")
+    import_for_good("mmreswvl.models")
     reuse_freed_memory()
     for name in args.modules:
         folder, module = Path.cwd(), name

@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.optimize import brentq
-from scipy.special import softmax
 
 # Held-out cases are few, so they may sharpen a model only a little.
 TEMPERATURES = (0.7, 50.0)
@@ -15,11 +13,15 @@ def soften(probabilities: np.ndarray, temperature: float) -> np.ndarray:
     """Divide the log-probabilities (..., P) by a temperature. No phase changes its rank."""
     if temperature == 1:
         return probabilities
-    return softmax(np.log(np.maximum(probabilities, _LEAST)) / temperature, -1)
+    logits = np.log(np.maximum(probabilities, _LEAST)) / temperature
+    weights = np.exp(logits - logits.max(-1, keepdims=True))
+    return weights / weights.sum(-1, keepdims=True)
 
 
 def fit_temperature(probabilities: Sequence[np.ndarray], labels: Sequence[np.ndarray]) -> float:
     """The temperature at which mean confidence equals accuracy, both as means over the videos."""
+    from scipy.optimize import brentq  # slow to import, and `predict` does not need it
+
     videos = [(p[y >= 0], y[y >= 0]) for p, y in zip(probabilities, labels, strict=True)]
     if not videos:
         return 1.0
