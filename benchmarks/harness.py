@@ -8,12 +8,14 @@ import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
+from operator import itemgetter
 from pathlib import Path
 from statistics import median
 from typing import Any
 
 # What our commands set for themselves, so that the rivals have it too.
 ALLOCATOR = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**40)}
+ROUNDS = 2
 
 
 def clip(name: str) -> Path:
@@ -29,6 +31,12 @@ def median_seconds(work: Callable[[], object], repeats: int) -> float:
         work()
         times.append(time.perf_counter() - start)
     return median(times)
+
+
+def in_turn(*sides: Callable[[], tuple]) -> list[tuple]:
+    """Run the sides alternately; keep each one's quickest, as a shared machine only adds time."""
+    rounds = [[side() for side in sides] for _ in range(ROUNDS)]
+    return [min(runs, key=itemgetter(0)) for runs in zip(*rounds, strict=True)]
 
 
 def isolated(function: Callable[..., Any], *arguments: object) -> tuple[Any, float]:

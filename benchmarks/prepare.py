@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.harness import clip, command, isolated, median_seconds
+from benchmarks.harness import clip, command, in_turn, isolated, median_seconds
 from benchmarks.recordings import long_recording
 from benchmarks.samplers import WAYS
 from mmreswvl.memory import reuse_freed_memory
@@ -15,7 +15,7 @@ from mmreswvl.video import Recording
 from mmreswvl.video.view import View
 
 SECONDS = 20 * 60
-TRIAL_SHARE = 1 / 15  # of the length, on which the rivals' ways compete
+TRIAL_SHARE = 1 / 6  # of the length, on which the rivals' ways compete
 CORES = len(os.sched_getaffinity(0))
 SD, HD = "cholec_b.mp4", "autolaparo_1080p.mp4"
 # The clip, x264's settings if it is encoded again, and the sample rates.
@@ -57,16 +57,16 @@ def same_frames(ours: np.ndarray, theirs: np.ndarray) -> bool:
 
 
 def compare(kind: str, video: Path, seconds: int, rate: int) -> dict:
-    ours_s, ours_mb, frames = run("ours", video, seconds, rate)
-
-    def time_rival(name: str, split: bool, length: int) -> float:
-        rival_s, _, theirs = run(name, video, length, rate, *(["--split"] if split else []))
-        if not same_frames(frames[: length * rate], theirs):
-            raise AssertionError(f"{name} gave other frames of {kind} than we did")
-        return rival_s
+    def run_rival(name: str, split: bool, length: int) -> tuple[float, float, np.ndarray]:
+        return run(name, video, length, rate, *(["--split"] if split else []))
 
     trial = max(CORES, round(seconds * TRIAL_SHARE))
-    name, split = min(RIVALS, key=lambda rival: time_rival(*rival, trial))
+    name, split = min(RIVALS, key=lambda rival: run_rival(*rival, trial)[0])
+    (ours_s, ours_mb, frames), (rival_s, _, theirs) = in_turn(
+        lambda: run("ours", video, seconds, rate), lambda: run_rival(name, split, seconds)
+    )
+    if not same_frames(frames, theirs):
+        raise AssertionError(f"{name} gave other frames of {kind} than we did")
     note = f"same frames; {seconds / ours_s:.0f} times real time on {CORES} cores"
     if rate == 1:
         one_core_s, _, alone = run("ours", video, seconds, rate, "--cores=1")
@@ -78,7 +78,7 @@ def compare(kind: str, video: Path, seconds: int, rate: int) -> dict:
         "ours_s": ours_s,
         "ours_mb": ours_mb,
         "rival": f"{name}, {'one stretch a core' if split else 'its own threads'}",
-        "rival_s": time_rival(name, split, seconds),
+        "rival_s": rival_s,
         "note": note,
     }
 

@@ -49,29 +49,35 @@ def intervals(name: str, rows: list[dict[str, str]], seconds: int) -> Iterator[t
         start = end
 
 
-def init_and_train(folder: Path, table: list[tuple]) -> tuple[float, float]:
+def write_table(folder: Path, table: list[tuple]) -> None:
     with (folder / "phases.csv").open("w", newline="") as file:
         csv.writer(file).writerows([("video", "phase", "start_s", "end_s"), *table])
-    inputs = [folder / "videos", folder / "phases.csv"]
-    init_s, _ = command(["-m", "mmreswvl", "init", *inputs, "--out", folder / "study"])
-    train_s, memory = command(["-m", "mmreswvl", "train", folder / "study/config.py", "--seed", 0])
-    return init_s + train_s, memory
 
 
 @cache
-def sample_model(shared: Path) -> tuple[Path, tuple[float, float]]:
-    """A model of the real operations, played eight times too fast, and what it took."""
+def init_and_train(folder: Path, recipe: str) -> tuple[Path, tuple[float, float]]:
+    """A model of the folder's videos and table, and what it took."""
+    inputs, study = [folder / "videos", folder / "phases.csv"], folder / recipe
+    init_s, _ = command(["-m", "mmreswvl", "init", *inputs, "--recipe", recipe, "--out", study])
+    train_s, memory = command(["-m", "mmreswvl", "train", study / "config.py", "--seed", 0])
+    return study / "run/model.pth", (init_s + train_s, memory)
+
+
+@cache
+def sample(shared: Path) -> Path:
+    """A folder with the real operations, played eight times too fast."""
     (videos := shared / "sample" / "videos").mkdir(parents=True)
     table = []
     for folder, rows in operations():
         shown = rows[::2]
         write_slides([folder / row["Frame"] for row in shown], videos / f"{folder.name}.mp4")
         table += intervals(folder.name, shown, len(shown))
-    return videos.parent / "study/run/model.pth", init_and_train(videos.parent, table)
+    write_table(videos.parent, table)
+    return videos.parent
 
 
 def measure(scratch: Path) -> Iterator[dict]:
-    model, cost = sample_model(scratch.parent)
+    model, cost = init_and_train(sample(scratch.parent), "dinov2")
     accuracy = json.loads(model.with_name("scores.json").read_text())["accuracy"]["mean"]
     work = "`init` and `train`, five real operations as 30 minutes of video"
     yield alone(work, cost, f"five folds and the model; accuracy {accuracy:.1f} %")
@@ -82,5 +88,7 @@ def measure(scratch: Path) -> Iterator[dict]:
         seconds = LONG_S + number  # Equal files would be encoded only once.
         long_recording(clip(next(clips)), videos / f"{folder.name}.mp4", seconds)
         table += intervals(folder.name, rows, seconds)
+    write_table(videos.parent, table)
+    _, cost = init_and_train(videos.parent, "dinov2")
     work = "`init` and `train`, five operations of 40 minutes, 480p"
-    yield alone(work, init_and_train(videos.parent, table), "five folds and the model")
+    yield alone(work, cost, "five folds and the model")

@@ -22,7 +22,7 @@ from mmreswvl.video import FrameCache, Recording
 FRAMES = 10
 ON_GPU = rivals.DEVICE == "cuda"
 # Steps before the clock starts, and steps on it. `train` waits for a GPU only at each 20th.
-UNTIMED, TIMED = (40, 100) if ON_GPU else (1, 3)
+UNTIMED, TIMED = (40, 100) if ON_GPU else (3, 4)
 STOCK_PIPELINE = [
     {"type": "RawFrameDecode"},
     {"type": "Flip", "flip_ratio": 0.5},
@@ -112,7 +112,7 @@ def measure(scratch: Path) -> Iterator[dict]:
     video = clip("cholec_b.mp4")
     yield input_row(scratch, video)
     # Enough copies that the timed steps end within the first epoch.
-    data = material.as_cholec80(video, scratch / "data", train=60 if ON_GPU else 2)
+    data = material.as_cholec80(video, scratch / "data", train=60 if ON_GPU else 5)
     for size in (16, 64) if ON_GPU else (16,):
         for amp in (False, True) if ON_GPU or has_fast_bfloat16() else (False,):
             yield from step_rows(scratch / "run", data, size, amp)
