@@ -141,7 +141,7 @@ class FrameEncoder(nn.Module):
             return with_layers(encoder, int8_layers(encoder, rounded or {}))
         encoder.precision = getattr(torch, precision)
         instructions = vector_instructions() if torch.device(device).type == "cpu" else None
-        if instructions == "AVX512":
+        if instructions == "AVX512" and precision != "float16":  # Few such CPUs have float16.
             return with_layers(encoder, packed_layers(encoder))
         if instructions == "AVX2" and precision == "float32":
             return with_layers(encoder, winograd_layers(encoder))

@@ -92,12 +92,13 @@ def test_bfloat16_rounds_neither_the_bias_nor_the_pixels():
     assert_close(maps, stem(pixels))
 
 
+@pytest.mark.parametrize("precision", ["bfloat16", "float16"])
 @pytest.mark.parametrize("name", ["CLIPImageEncoder", "timm.mobilenetv3_small_050", VIT["type"]])
-def test_bfloat16_is_close_to_float32_and_leaves_it_alone(tiny_clip, name):
+def test_half_precision_is_close_to_float32_and_leaves_it_alone(tiny_clip, name, precision):
     backbone = {"type": name, **(tiny_clip if "CLIP" in name else VIT if "vit" in name else {})}
     encoder, frames = with_trained_norms(FrameEncoder(backbone, {"size": 64})), pictures(2)
     exact = encoder.encode(frames)
-    rounded = encoder.served("cpu", "bfloat16").encode(frames)
+    rounded = encoder.served("cpu", precision).encode(frames)
     assert 0 < (rounded - exact).norm() < 0.03 * exact.norm()
     assert torch.equal(encoder.encode(frames), exact)
 
